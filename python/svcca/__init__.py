@@ -1,0 +1,1 @@
+"""How alike are two neural representations? SVCCA and its neighbours, fast."""
