@@ -1,0 +1,143 @@
+r"""Write a Hugging Face model's pooled hidden states on parallel texts.
+
+Each layer of each text becomes DIR/encoder.NN/LABEL.npy or DIR/decoder.NN/LABEL.npy, ready for
+`svcca compare DIR`. Run the same command again to resume.
+
+For example:
+  svcca extract --model FacebookAI/xlm-roberta-base corpus/ -o acts
+  svcca extract --model facebook/m2m100_418M corpus/ --target eng -o to-english
+  svcca extract --model google-t5/t5-small corpus/ --source eng -o from-english \
+      --prefix "translate {source_name} to {target_name}: "
+"""
+
+import argparse
+import re
+import shlex
+from collections.abc import Sequence
+
+from svcca._extract.run import DTYPES, Extraction, extract
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add = parser.add_argument
+    add("texts", nargs="+", metavar="TEXT", help="line-aligned files, or a folder of them")
+    add("--model", required=True, metavar="NAME", help="a hub name or a folder")
+    add("-o", "--output", required=True, metavar="DIR", help="the folder to fill")
+
+    add = parser.add_argument_group("what is kept").add_argument
+    add(
+        "--layers",
+        type=_layers,
+        action="extend",
+        metavar="LIST",
+        help="such as 0,4,8-12; 0 is the embedding and -1 the top (default: all)",
+    )
+    add("--limit", type=int, metavar="N", help="use only the first N sentences")
+    add(
+        "--max-length",
+        type=int,
+        default=128,
+        metavar="N",
+        help="cut sentences to N tokens (default: %(default)s)",
+    )
+    add(
+        "--no-special-tokens",
+        action="store_false",
+        dest="special_tokens",
+        help="leave special tokens, language tokens and the prefix out of the mean",
+    )
+
+    group = parser.add_argument_group("translation")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--source", metavar="LABEL", help="translate this text into each of the others")
+    add("--target", metavar="LABEL", help="translate each of the others into this text")
+    group.add_argument(
+        "--prefix",
+        default="",
+        metavar="TEXT",
+        help="put before each input; may hold {source}, {target}, {source_name}, {target_name}",
+    )
+    group.add_argument(
+        "--language",
+        type=_language,
+        action="append",
+        default=[],
+        metavar="LABEL=NAME",
+        help="what the model calls a language, if the label does not tell; may be repeated",
+    )
+
+    add = parser.add_argument_group("running the model").add_argument
+    add("--batch-size", type=int, default=32, metavar="N", help="sentences (default: %(default)s)")
+    add("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add("--dtype", choices=DTYPES, default="float32", help="(default: %(default)s)")
+    add("--trust-remote-code", action="store_true", help="run code that comes with the model")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Extract, and say what was written and what was left out."""
+    done = extract(
+        args.model,
+        args.texts,
+        args.output,
+        layers=args.layers,
+        limit=args.limit,
+        max_length=args.max_length,
+        special_tokens=args.special_tokens,
+        source=args.source,
+        target=args.target,
+        prefix=args.prefix,
+        languages=dict(args.language),
+        batch_size=args.batch_size,
+        device=args.device,
+        dtype=args.dtype,
+        trust_remote_code=args.trust_remote_code,
+    )
+    print(_summary(done))
+
+
+def _summary(done: Extraction) -> str:
+    lines = [
+        f"{done.path}: {_count(len(done.labels), 'set')} of {_count(done.n_sentences, 'sentence')}"
+        f" at {_count(len(done.layers), 'layer')}: {_some(done.labels)}"
+    ]
+    if done.reused:
+        lines.append(f"Kept {_count(len(done.reused), 'set')} finished by an earlier run.")
+    if done.dropped_lines:
+        lines.append(
+            f"Dropped {_count(len(done.dropped_lines), 'empty line')} from every language: "
+            f"{_some([f'line {number}' for number in done.dropped_lines])}"
+        )
+    cut = sorted(done.truncated.items(), key=lambda item: -item[1])
+    total = sum(done.truncated.values())
+    where = f": {_some([f'{n} in {label}' for label, n in cut if n])}" if total else "."
+    lines.append(f"Cut {_count(total, 'sentence')} to {done.max_length} tokens{where}")
+    lines.append(f"Next: svcca compare {shlex.quote(str(done.path))} -o out")
+    return "\n".join(lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _some(items: Sequence[str]) -> str:
+    return ", ".join(items[:8]) + (f" and {len(items) - 8} more" if len(items) > 8 else "")
+
+
+def _layers(text: str) -> list[int]:
+    layers: list[int] = []
+    for part in text.replace(",", " ").split() or [""]:
+        if re.fullmatch(r"-?\d+", part):
+            layers.append(int(part))
+        elif (span := re.fullmatch(r"(\d{1,4})-(\d{1,4})", part)) and int(span[1]) <= int(span[2]):
+            layers += range(int(span[1]), int(span[2]) + 1)
+        else:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0,4,8-12")
+    return layers
+
+
+def _language(text: str) -> tuple[str, str]:
+    label, _, name = text.rpartition("=")
+    if not (label and name):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form LABEL=NAME, such as deu=de")
+    return label, name

@@ -1,0 +1,1 @@
+"""From text and a model to pooled hidden states. Importing this package does not import torch."""

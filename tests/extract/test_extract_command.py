@@ -1,0 +1,88 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from svcca._cli import main
+
+
+def extract(model, corpus, *options):
+    output = corpus.parent / "acts"
+    return main(["extract", "--model", str(model), str(corpus), "-o", str(output), *options])
+
+
+def only_error(capsys):
+    out, error = capsys.readouterr()
+    assert not out
+    assert error.count("\n") == 1
+    return error
+
+
+@pytest.fixture
+def model(tiny, tmp_path, capsys):
+    folder = shutil.copytree(tiny("bert")[0], tmp_path / "model")
+    capsys.readouterr()
+    return folder
+
+
+def test_it_reports_what_it_dropped_cut_and_kept(model, corpus, capsys):
+    (corpus / "news.eng.txt").write_text("the cat\na dog\n\nwe read\n")
+    for _ in range(2):
+        assert extract(model, corpus, "--max-length", "6", "--layers", "1-2", "--limit", "3") == 0
+    out, error = capsys.readouterr()
+    assert not error
+    assert "3 sets of 3 sentences at 2 layers: deu, eng, fra" in out
+    assert "Dropped 1 empty line from every language: line 3" in out
+    assert out.count("Cut 3 sentences to 6 tokens: 2 in fra, 1 in deu") == 2
+    assert out.count("Kept 3 sets") == 1
+    assert np.load(corpus.parent / "acts/encoder.02/eng.npy").shape == (3, 16)
+
+
+def test_translation_flags_reach_the_model(tiny, corpus):
+    flags = ["--source", "eng", "--prefix", "to {target_name}: ", "--language", "deu=alten"]
+    assert extract(tiny("t5")[0], corpus, *flags, "--no-special-tokens", "--layers", "-1") == 0
+    manifest = json.loads((corpus.parent / "acts/manifest.json").read_text())
+    assert [entry["prefix"] for entry in manifest["sets"].values()] == ["to alten: ", "to French: "]
+    assert manifest["options"]["layers"] == ["encoder.02", "decoder.02"]
+    assert manifest["options"]["special_tokens"] is False
+
+
+@pytest.mark.parametrize("lost", ["", "config.json", "model.safetensors", "tokenizer.json"])
+def test_a_broken_model_gets_one_message(model, corpus, capsys, lost):
+    if lost:
+        (model / lost).unlink()
+    else:
+        shutil.rmtree(model)
+    assert extract(model, corpus) == 2
+    assert "cannot load the model" in only_error(capsys)
+
+
+def test_truncated_weights_get_one_message(model, corpus, capsys):
+    weights = model / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    assert extract(model, corpus) == 2
+    assert "cannot load the model" in only_error(capsys)
+
+
+def test_code_in_a_model_does_not_run_unasked(model, corpus, capsys, tmp_path):
+    config = json.loads((model / "config.json").read_text())
+    config |= {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    (model / "config.json").write_text(json.dumps(config))
+    (model / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    assert extract(model, corpus) == 2
+    assert "--trust-remote-code" in only_error(capsys)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_missing_extra_is_named(model, corpus, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert extract(model, corpus) == 2
+    assert 'pip install "svcca[hf]"' in only_error(capsys)
+
+
+def test_torch_loads_only_when_a_model_does():
+    code = "import sys, svcca._cli.extract; print({'torch', 'transformers'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
