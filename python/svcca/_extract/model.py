@@ -3,9 +3,11 @@
 import contextlib
 import hashlib
 import json
+import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,15 @@ import transformers
 from numpy.typing import NDArray
 
 from svcca._extract.pooling import pool
-from svcca._extract.tokens import Tokens
+from svcca._extract.tokens import Tokens, batches
 
 _hf: Any = transformers  # its annotations differ from release to release
 
 # These start the decoder with the last label, where others have a fixed start token.
 _WRAP_AROUND = ("mbart", "plbart")
+
+# Roughly what one more forward pass costs on a CPU, in tokens. On a GPU padding is the cheaper.
+_CPU_BATCH_OVERHEAD = 128
 
 
 class Model:
@@ -29,20 +34,20 @@ class Model:
     def __init__(self, name: str, *, device: str | None, dtype: str, trust_remote_code: bool):
         self.name = name
         self.device = _device(device)
-        with _loading(name):
-            trust = {"trust_remote_code": trust_remote_code}
+        trust = {"trust_remote_code": trust_remote_code}
+        with _loading(name), ThreadPoolExecutor(1) as background:
             self.config = _hf.AutoConfig.from_pretrained(name, **trust)
-            self.tokenizer = _hf.AutoTokenizer.from_pretrained(name, **trust)
             self._network, report = _hf.AutoModel.from_pretrained(
                 name, dtype=getattr(torch, dtype), output_loading_info=True, **trust
             )
-            self._settings = _hf.PretrainedConfig.get_config_dict(name)[0]
+            self._missing = sorted(report["missing_keys"])
+            weights = background.submit(self._hash_weights)
+            self.tokenizer = _hf.AutoTokenizer.from_pretrained(name, **trust)
             # Without its files, a tokenizer loads all the same and makes every word unknown.
             if len(self.tokenizer) <= len(self.tokenizer.all_special_tokens) + 1:
                 raise OSError("it has no tokenizer files")
-        self._missing = sorted(report["missing_keys"])
-        self.tokenizer.truncation_side = "right"
-        self.sha256 = self._fingerprint()
+            self.tokenizer.truncation_side = "right"
+            self.sha256 = self._fingerprint(weights.result())
         self._network.eval().to(self.device)
         self.has_both_stacks = bool(self.config.is_encoder_decoder)
 
@@ -114,11 +119,10 @@ class Model:
     ) -> dict[str, NDArray[np.float32]]:
         """Return (sentences, channels) for each of `layers`, a name -> (stack, index) mapping."""
         count = len(stacks[0].ids)
-        # Longest first: a batch too large for the device fails at once.
-        order = sorted(range(count), key=lambda row: -sum(len(s.ids[row]) for s in stacks))
+        lengths = [sum(len(stack.ids[row]) for stack in stacks) for row in range(count)]
         result: dict[str, NDArray[np.float32]] = {}
-        for start in range(0, count, batch_size):
-            rows = order[start : start + batch_size]
+        overhead = _CPU_BATCH_OVERHEAD if self.device.type == "cpu" else math.inf
+        for rows in batches(lengths, batch_size, overhead):
             ids = [[stack.ids[row] for row in rows] for stack in stacks]
             states = self._forward(*ids)
             masks = [
@@ -185,21 +189,25 @@ class Model:
         lengths = torch.tensor([len(row) for row in rows], device=self.device)
         return torch.arange(max(map(len, rows)), device=self.device) < lengths[:, None]
 
-    def _fingerprint(self) -> str:
-        """Hash the weights, settings and vocabulary: a name can come to mean another model."""
-        settings = {
-            key: value
-            for key, value in self._settings.items()
-            if not key.startswith("_") and key != "transformers_version"
-        }
-        vocabulary = self.tokenizer.get_vocab()
-        sample = self.tokenizer("The  Café, №1.", add_special_tokens=False)["input_ids"]
-        described = [settings, sorted(vocabulary, key=lambda t: (vocabulary[t], t)), sample]
-        sha = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+    def _hash_weights(self) -> str:
+        sha = hashlib.sha256()
         for name, weight in sorted(self._network.named_parameters()):
             if name not in self._missing:
                 sha.update(weight.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
         return sha.hexdigest()
+
+    def _fingerprint(self, weights: str) -> str:
+        """Hash the weights, settings and tokenizer: a name can come to mean another model."""
+        settings = {
+            key: value
+            for key, value in _hf.PretrainedConfig.get_config_dict(self.name)[0].items()
+            if not key.startswith("_") and key != "transformers_version"
+        }
+        size = self.tokenizer.vocab_size
+        tokens = self.tokenizer.convert_ids_to_tokens(list(range(0, size, size // 4096 + 1)))
+        ids = self.tokenizer("The  Café, №1.", add_special_tokens=False)["input_ids"]
+        described = json.dumps([weights, settings, size, tokens, ids], sort_keys=True, default=str)
+        return hashlib.sha256(described.encode()).hexdigest()
 
 
 def _device(name: str | None) -> torch.device:

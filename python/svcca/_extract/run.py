@@ -116,7 +116,7 @@ def extract(
         What the model calls a label's language, in its language tokens or in the prefix, where
         that does not follow from the label.
     batch_size : int
-        Sentences in a batch. It changes the result only by rounding.
+        The most sentences in a batch. It changes the result only by rounding.
     device : str, optional
         A PyTorch device. By default a GPU if there is one.
     dtype : {"float32", "bfloat16", "float16"}

@@ -1,6 +1,6 @@
-"""Sentences to token ids, with the tokens to pool marked."""
+"""Sentences to token ids, with the tokens to pool marked, and their grouping into batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,21 @@ def tokenize(
 
     is_text = [_mark_text(*row, tag) for row in zip(ids, special, strict=True)]
     return Tokens(ids, is_text, long)
+
+
+def batches(lengths: Sequence[int], size: int, overhead: float) -> Iterator[list[int]]:
+    """Group rows of like length, longest first, so that a batch too large fails at once.
+
+    A batch closes short of `size` if filling it would add more than `overhead` tokens of padding.
+    """
+    batch: list[int] = []
+    for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
+        room = size - len(batch)
+        if batch and (room == 0 or room * (lengths[batch[0]] - lengths[row]) > overhead):
+            yield batch
+            batch = []
+        batch.append(row)
+    yield batch
 
 
 def _mark_text(ids: list[int], special: list[int], tag: list[int]) -> list[bool]:
