@@ -1,0 +1,89 @@
+cmake_minimum_required(VERSION 3.20...4.0)
+project(svcca LANGUAGES CXX)
+
+option(SVCCA_OPENMP "Use OpenMP where the compiler has it; otherwise std::thread" ON)
+option(SVCCA_WERROR "Treat compiler warnings as errors" OFF)
+option(SVCCA_EMULATE_AVX512 "Build the AVX-512 kernels on SIMDe, to test them without it" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# Across translation units the optimiser could hand AVX code to a baseline caller.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+pybind11_add_module(_core
+  cpp/bindings/factor.cpp
+  cpp/bindings/module.cpp
+  cpp/bindings/pairs.cpp
+  cpp/bindings/runtime.cpp
+  cpp/core/all_pairs.cpp
+  cpp/core/cca.cpp
+  cpp/core/cka.cpp
+  cpp/core/decompose.cpp
+  cpp/core/encode.cpp
+  cpp/core/factor.cpp
+  cpp/core/gram.cpp
+  cpp/core/input.cpp
+  cpp/core/lapack.cpp
+  cpp/core/measures.cpp
+  cpp/core/noise_floor.cpp
+  cpp/core/nuclear_norm.cpp
+  cpp/core/operand.cpp
+  cpp/core/parallel.cpp
+  cpp/core/permutation.cpp
+  cpp/core/product.cpp
+  cpp/core/pwcca.cpp
+  cpp/core/single_factor.cpp
+  cpp/core/subspace.cpp
+  cpp/core/svcca.cpp
+  cpp/core/trace_sqrt.cpp
+  cpp/kernels/dispatch.cpp
+  cpp/kernels/portable.cpp
+)
+target_include_directories(_core PRIVATE cpp)
+target_link_libraries(_core PRIVATE Threads::Threads)
+
+if(MSVC)
+  target_compile_options(_core PRIVATE /W3 /utf-8 $<$<BOOL:${SVCCA_WERROR}>:/WX>)
+  set(avx2_flags /arch:AVX2)
+  set(avx512_flags /arch:AVX512)
+else()
+  target_compile_options(_core PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SVCCA_WERROR}>:-Werror>)
+  set(avx2_flags -mavx2 -mfma)
+  set(avx512_flags -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma)
+endif()
+
+# Ask the compiler: CMAKE_SYSTEM_PROCESSOR names the host in a macOS cross build.
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("
+  #if !defined(__x86_64__) && !defined(_M_X64)
+  #error
+  #endif
+  int main() {}" SVCCA_X86)
+if(SVCCA_X86)
+  target_sources(_core PRIVATE cpp/kernels/avx2.cpp cpp/kernels/avx512.cpp)
+  target_compile_definitions(_core PRIVATE SVCCA_X86)
+  if(SVCCA_EMULATE_AVX512)
+    set(avx512_flags ${avx2_flags} -Wno-psabi)
+    set_source_files_properties(cpp/kernels/avx512.cpp cpp/kernels/dispatch.cpp
+      PROPERTIES COMPILE_DEFINITIONS SVCCA_EMULATE_AVX512)
+  endif()
+  set_source_files_properties(cpp/kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
+  set_source_files_properties(cpp/kernels/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
+endif()
+
+# On macOS a second libomp crashes beside PyTorch's.
+if(SVCCA_OPENMP AND NOT APPLE)
+  find_package(OpenMP COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
+  endif()
+endif()
+
+install(TARGETS _core DESTINATION svcca)

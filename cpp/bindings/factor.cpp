@@ -1,0 +1,128 @@
+// Inputs, and the functions of one set or one pair.
+#include "bindings/arrays.hpp"
+#include "core/cca.hpp"
+#include "core/permutation.hpp"
+#include "core/product.hpp"
+#include "core/subspace.hpp"
+
+namespace svcca::bindings {
+namespace {
+
+Dtype dtype_of(const py::dtype& type) {
+  static const std::unordered_map<std::string, Dtype> known{
+      {"f2", Dtype::kFloat16}, {"f4", Dtype::kFloat32}, {"f8", Dtype::kFloat64},
+      {"i1", Dtype::kInt8},    {"i2", Dtype::kInt16},   {"i4", Dtype::kInt32},
+      {"i8", Dtype::kInt64},   {"u1", Dtype::kUint8},   {"u2", Dtype::kUint16},
+      {"u4", Dtype::kUint32},  {"u8", Dtype::kUint64},  {"b1", Dtype::kUint8}};
+  const auto found = known.find(type.kind() + std::to_string(type.itemsize()));
+  if (found == known.end() || !type.attr("isnative").cast<bool>()) {
+    throw py::type_error("expected real numbers in native byte order");
+  }
+  return found->second;
+}
+
+Input make_input(const py::array& array, double epsilon, bool orthonormal) {
+  if (array.ndim() != 2 || array.size() == 0)
+    throw py::value_error("expected a 2-D array with entries");
+  return {static_cast<const std::byte*>(array.data()),
+          dtype_of(array.dtype()),
+          array.shape(0),
+          array.shape(1),
+          array.strides(0),
+          array.strides(1),
+          epsilon,
+          orthonormal};
+}
+
+py::list find_defects(const std::vector<Input>& inputs, const Job& job) {
+  std::vector<Defect> defects(inputs.size());
+  without_gil([&] {
+    parallel_for(static_cast<Index>(inputs.size()), job,
+                 [&](Index i, int) { defects[i] = find_defect(inputs[i], job); });
+  });
+  py::list out;
+  for (const Defect& defect : defects) {
+    if (defect.kind == Defect::Kind::kNotFinite) {
+      out.append(py::make_tuple(defect.sample, defect.feature));
+    } else {
+      out.append(defect.kind == Defect::Kind::kConstant ? py::cast("constant") : py::none());
+    }
+  }
+  return out;
+}
+
+py::list truncated_svds(const std::vector<Input>& inputs, double variance, Index rank,
+                        bool principal, const Job& job) {
+  std::vector<Subspace> subspaces(inputs.size());
+  without_gil([&] {
+    parallel_for(static_cast<Index>(inputs.size()), job, [&](Index i, int) {
+      subspaces[i] = truncated_svd(inputs[i], {variance, rank}, principal, job);
+    });
+  });
+  py::list out;
+  for (Subspace& s : subspaces) {
+    py::dict parts;
+    parts["basis"] = to_array(std::move(s.basis));
+    parts["weights"] = to_array(std::move(s.weights));
+    parts["mean"] = to_array(s.mean);
+    if (principal) {
+      parts["components"] = to_array(std::move(s.components));
+      parts["singular_values"] = to_array(s.singular_values);
+      parts["explained_variance_ratio"] = to_array(s.variance_ratios);
+    }
+    out.append(parts);
+  }
+  return out;
+}
+
+void require_same_samples(ConstView<double> a, ConstView<double> b) {
+  if (a.cols != b.cols || a.rows == 0 || b.rows == 0)
+    throw py::value_error("the bases do not match");
+}
+
+py::array cross_product(const Array<double>& a, const Array<double>& b, const Job& job) {
+  const auto x = view_of(a);
+  const auto y = view_of(b);
+  require_same_samples(x, y);
+  return to_array(without_gil([&] {
+    Product m;
+    m.compute(y, x, job);
+    return clone(m.in_double());
+  }));
+}
+
+py::array correlations(const Array<double>& cross) {
+  const auto m = view_of(cross);
+  return to_array(without_gil([&] { return canonical_correlations(m); }));
+}
+
+py::tuple weights(const Array<double>& cross, const Array<double>& x, const Array<double>& y) {
+  const auto m = transposed(view_of(cross));
+  const auto wx = view_of(x);
+  const auto wy = view_of(y);
+  if (m.rows != wx.cols || m.cols != wy.cols) throw py::value_error("the weights do not match");
+  auto aligned = without_gil([&] { return canonical_weights(m, wx, wy); });
+  return py::make_tuple(to_array(std::move(aligned.x)), to_array(std::move(aligned.y)));
+}
+
+py::array permuted(const Array<double>& a, const Array<double>& b,
+                   const std::vector<std::uint64_t>& seeds, Job& job) {
+  const auto x = view_of(a);
+  const auto y = view_of(b);
+  require_same_samples(x, y);
+  return to_array(without_gil([&] { return permuted_scores(x, y, seeds, job); }));
+}
+
+}  // namespace
+
+void bind_factor(py::module_& m) {
+  py::class_<Input>(m, "Input").def(py::init(&make_input), py::keep_alive<1, 2>());
+  m.def("find_defects", find_defects);
+  m.def("truncated_svds", truncated_svds);
+  m.def("cross_product", cross_product);
+  m.def("canonical_correlations", correlations);
+  m.def("canonical_weights", weights);
+  m.def("permuted_scores", permuted);
+}
+
+}  // namespace svcca::bindings

@@ -1,0 +1,16 @@
+#include <pybind11/pybind11.h>
+
+namespace svcca::bindings {
+
+void bind_runtime(pybind11::module_& m);
+void bind_factor(pybind11::module_& m);
+void bind_pairs(pybind11::module_& m);
+
+}  // namespace svcca::bindings
+
+PYBIND11_MODULE(_core, m) {
+  m.doc() = "The C++ core of svcca. Private: see _core.pyi.";
+  svcca::bindings::bind_runtime(m);
+  svcca::bindings::bind_factor(m);
+  svcca::bindings::bind_pairs(m);
+}

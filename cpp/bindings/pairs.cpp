@@ -1,0 +1,85 @@
+// Measures, operands and the pair loop.
+#include "bindings/arrays.hpp"
+#include "core/all_pairs.hpp"
+
+namespace svcca::bindings {
+namespace {
+
+using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
+
+Operand operand_of(const Bytes& bytes) {
+  return open_operand(reinterpret_cast<const std::byte*>(bytes.data()), bytes.size());
+}
+
+Recipe make_recipe(const std::string& measure, double variance, Index rank, bool fast,
+                   bool few_samples) {
+  const Measure& found = find_measure(measure);
+  return {&found, found.truncates ? Truncation{variance, rank} : Truncation{}, fast, few_samples};
+}
+
+py::list prepare(const std::vector<Input>& inputs, const std::vector<std::string>& names,
+                 const Recipe& recipe, Job& job) {
+  py::list out;
+  for (auto& bytes : without_gil([&] { return prepare_sets(inputs, names, recipe, job); })) {
+    out.append(to_array(std::move(bytes)).attr("reshape")(-1));
+  }
+  return out;
+}
+
+py::tuple score(const std::vector<Bytes>& prepared, const Array<std::int64_t>& pairs,
+                const Recipe& recipe, Job& job) {
+  std::vector<Operand> operands;
+  operands.reserve(prepared.size());
+  for (const Bytes& bytes : prepared) operands.push_back(operand_of(bytes));
+  const auto indices = view_of(pairs);
+  if (indices.rows != 2) throw py::value_error("pairs must have two columns");
+  Matrix<double> scores(2, indices.cols);
+  const auto clock =
+      without_gil([&] { return score_pairs(operands, indices, recipe, scores, job); });
+
+  py::dict seconds;
+  for (std::size_t i = 0; i < kStageNames.size(); ++i) seconds[kStageNames[i]] = clock.seconds[i];
+  return py::make_tuple(to_array(std::move(scores)), seconds);
+}
+
+void bind_measures(py::module_& m) {
+  py::class_<Measure>(m, "Measure")
+      .def_readonly("name", &Measure::name)
+      .def_readonly("truncates", &Measure::truncates)
+      .def_readonly("whitens", &Measure::whitens)
+      .def_readonly("symmetric", &Measure::symmetric)
+      .def_readonly("fewest_samples", &Measure::fewest_samples)
+      .def_property_readonly("chance", [](const Measure& measure) {
+        return std::array{"unknown", "subspaces", "kernels"}[static_cast<int>(measure.chance)];
+      });
+  m.def("find_measure", find_measure, py::return_value_policy::reference);
+  m.def("measures", [] {
+    std::vector<std::string> names;
+    for (const Measure& measure : measures()) names.emplace_back(measure.name);
+    return names;
+  });
+}
+
+}  // namespace
+
+void bind_pairs(py::module_& m) {
+  bind_measures(m);
+  py::class_<Recipe>(m, "Recipe").def(py::init(&make_recipe));
+  py::class_<OperandHeader>(m, "OperandHeader")
+      .def_readonly("rank", &OperandHeader::rank)
+      .def_readonly("effective_rank", &OperandHeader::effective_rank)
+      .def_property_readonly("storage", [](const OperandHeader& header) {
+        return std::array{"float64", "float32", "int16"}[static_cast<int>(header.storage)];
+      });
+  py::class_<Footprint>(m, "Footprint")
+      .def_readonly("operand", &Footprint::operand)
+      .def_readonly("preparing", &Footprint::preparing)
+      .def_readonly("pairing", &Footprint::pairing);
+  m.attr("OPERAND_VERSION") = kOperandVersion;
+  m.def("footprint", footprint);
+  m.def("describe", [](const Bytes& bytes) -> OperandHeader { return operand_of(bytes); });
+  m.def("prepare_sets", prepare);
+  m.def("score_pairs", score);
+}
+
+}  // namespace svcca::bindings

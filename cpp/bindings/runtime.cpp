@@ -1,0 +1,51 @@
+// LAPACK, kernels, jobs and errors.
+#include "bindings/arrays.hpp"
+#include "core/lapack.hpp"
+#include "core/parallel.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace svcca::bindings {
+namespace {
+
+void bind_lapack(const py::dict& capsules) {
+  std::unordered_map<std::string, lapack::Address> routines;
+  for (const auto& [name, capsule] : capsules) {
+    routines[name.cast<std::string>()] =
+        reinterpret_cast<lapack::Address>(capsule.cast<py::capsule>().get_pointer());
+  }
+  lapack::bind(std::move(routines));
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
+void translate(std::exception_ptr error) {
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (const LinearAlgebraError& failure) {
+    py::set_error(py::module_::import("numpy.linalg").attr("LinAlgError"), failure.what());
+  }
+}
+
+}  // namespace
+
+void bind_runtime(py::module_& m) {
+  py::register_local_exception_translator(translate);
+  m.def("bind_lapack", bind_lapack);
+  m.def("lapack_integer_bits", lapack::integer_bits);
+  m.def("threading_backend", threading_backend);
+  m.def("use_kernels", use_kernels);
+  m.def("active_kernels", [] { return kernels().name; });
+  m.def("supported_kernels", [] {
+    std::vector<std::string> names;
+    for (const Kernels* table : supported_kernels()) names.emplace_back(table->name);
+    return names;
+  });
+
+  py::class_<Job>(m, "Job")
+      .def(py::init([](int workers) { return std::make_unique<Job>(std::max(workers, 1)); }))
+      .def_property_readonly("workers", &Job::workers)
+      .def_property_readonly("done", &Job::done)
+      .def("advance", &Job::advance)
+      .def("cancel", &Job::cancel);
+}
+
+}  // namespace svcca::bindings

@@ -1,0 +1,257 @@
+#include "core/input.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "kernels/dispatch.hpp"
+
+namespace svcca {
+namespace {
+
+constexpr Index kStripSamples = 256;
+constexpr Index kGatherFeatures = 64;  // with kStripSamples, a tile that stays in cache
+
+struct Half {
+  std::uint16_t bits;
+
+  explicit operator double() const {
+    // Moved into a float64's fields, the value is 2¹⁰⁰⁸ too small; subnormals included.
+    const std::uint64_t magnitude = bits & 0x7fffU;
+    const std::uint64_t special = magnitude >= 0x7c00U ? 0x7ffULL << 52U : 0;
+    const std::uint64_t wide = (std::uint64_t{bits} >> 15U) << 63U | magnitude << 42U | special;
+    double value = 0;
+    std::memcpy(&value, &wide, sizeof value);
+    return value * 0x1p1008;
+  }
+};
+
+template <class Source>
+void gather_as(const Input& x, const std::byte* corner, View<double> out) {
+  const auto read = [&](Index feature, Index sample) {
+    Source value{};
+    std::memcpy(&value, corner + sample * x.sample_stride + feature * x.feature_stride,
+                sizeof value);
+    out(feature, sample) = static_cast<double>(value);
+  };
+  if (std::abs(x.feature_stride) <= std::abs(x.sample_stride)) {
+    for (Index i = 0; i < out.cols; ++i) {
+      for (Index j = 0; j < out.rows; ++j) read(j, i);
+    }
+    return;
+  }
+  constexpr Index kLine = 8;  // features that fill one cache line of out
+  for (Index first = 0; first < out.rows; first += kLine) {
+    const Index last = std::min(first + kLine, out.rows);
+    for (Index i = 0; i < out.cols; ++i) {
+      for (Index j = first; j < last; ++j) read(j, i);
+    }
+  }
+}
+
+void gather(const Input& x, const std::byte* corner, View<double> out) {
+  switch (x.dtype) {
+    case Dtype::kFloat16:
+      return gather_as<Half>(x, corner, out);
+    case Dtype::kFloat32:
+      return gather_as<float>(x, corner, out);
+    case Dtype::kFloat64:
+      return gather_as<double>(x, corner, out);
+    case Dtype::kInt8:
+      return gather_as<std::int8_t>(x, corner, out);
+    case Dtype::kInt16:
+      return gather_as<std::int16_t>(x, corner, out);
+    case Dtype::kInt32:
+      return gather_as<std::int32_t>(x, corner, out);
+    case Dtype::kInt64:
+      return gather_as<std::int64_t>(x, corner, out);
+    case Dtype::kUint8:
+      return gather_as<std::uint8_t>(x, corner, out);
+    case Dtype::kUint16:
+      return gather_as<std::uint16_t>(x, corner, out);
+    case Dtype::kUint32:
+      return gather_as<std::uint32_t>(x, corner, out);
+    case Dtype::kUint64:
+      return gather_as<std::uint64_t>(x, corner, out);
+  }
+}
+
+template <class T>
+bool readable_in_place(const Input& x) {
+  constexpr auto kSize = static_cast<Index>(sizeof(T));
+  return x.dtype == (kSize == 4 ? Dtype::kFloat32 : Dtype::kFloat64) && x.feature_stride == kSize &&
+         x.sample_stride % kSize == 0 && reinterpret_cast<std::uintptr_t>(x.data) % kSize == 0;
+}
+
+struct Range {
+  Index first;
+  Index count;
+};
+
+// Covers a rectangle of the input with calls of use(rows, first_feature, first_sample), where rows
+// is Rows<float> or Rows<double>: the user's own memory if it is laid out so, or else a small copy.
+template <class Use>
+void read(const Input& x, Range features, Range samples, Use use) {
+  const auto corner = [&](Index feature, Index sample) {
+    return x.data + sample * x.sample_stride + feature * x.feature_stride;
+  };
+  const auto in_place = [&](auto zero) {
+    using T = decltype(zero);
+    if (!readable_in_place<T>(x)) return false;
+    use(Rows<T>{reinterpret_cast<const T*>(corner(features.first, samples.first)), samples.count,
+                features.count, x.sample_stride / static_cast<Index>(sizeof(T))},
+        features.first, samples.first);
+    return true;
+  };
+  if (in_place(0.F) || in_place(0.0)) return;
+
+  Matrix<double> tile;
+  for (Index i = 0; i < samples.count; i += kStripSamples) {
+    for (Index j = 0; j < features.count; j += kGatherFeatures) {
+      tile.reshape(std::min(kGatherFeatures, features.count - j),
+                   std::min(kStripSamples, samples.count - i));
+      gather(x, corner(features.first + j, samples.first + i), tile);
+      use(Rows<double>{tile.data, tile.cols, tile.rows, tile.stride}, features.first + j,
+          samples.first + i);
+    }
+  }
+}
+
+template <class Use>
+void for_each_strip(const Input& x, const Job& job, Use use) {
+  for (Index first = 0; first < x.samples; first += kStripSamples) {
+    job.throw_if_cancelled();
+    use(Range{first, std::min(kStripSamples, x.samples - first)});
+  }
+}
+
+// Calls use(value, feature, sample) on every entry of some samples.
+template <class Use>
+void for_each_entry(const Input& x, Range samples, Use use) {
+  read(x, {0, x.features}, samples, [&](auto rows, Index feature, Index sample) {
+    for (Index i = 0; i < rows.count; ++i) {
+      const auto* row = rows.data + i * rows.stride;
+      for (Index j = 0; j < rows.cols; ++j) use(row[j], feature + j, sample + i);
+    }
+  });
+}
+
+// Only float64 can hold values whose squares overflow or vanish in float64.
+std::vector<double> choose_units(const Input& x, const Job& job) {
+  std::vector<double> peak(x.features, 0);
+  if (x.dtype == Dtype::kFloat64) {
+    for_each_strip(x, job, [&, peaks = peak.data()](Range strip) {
+      for_each_entry(x, strip, [peaks](double value, Index j, Index) {
+        peaks[j] = std::max(peaks[j], std::abs(value));
+      });
+    });
+  }
+  for (double& entry : peak) {
+    const bool usable = entry > 0 && std::isfinite(entry);
+    entry = usable ? std::ldexp(1.0, std::clamp(-std::ilogb(entry), -1020, 1020)) : 1;
+  }
+  return peak;
+}
+
+ColumnMap map_from(const Centred& x, Index j) {
+  return {&x.unit[j], &x.pivot[j], &x.shift[j], &x.gain[j]};
+}
+
+template <class T>
+const RealKernels<T>& kernels_for(Rows<T> /*rows*/) {
+  return real_kernels<T>();
+}
+
+}  // namespace
+
+Index block_samples(Index features) { return std::max<Index>(4, 256 / features) * kStripSamples; }
+
+Centred centre(const Input& input, const Job& job) {
+  const Index d = input.features;
+  const std::vector<double> nothing(d, 0);
+  Centred x{input, choose_units(input, job), nothing, nothing, std::vector<double>(d, 1), nothing};
+  for_each_entry(input, {0, 1},
+                 [&](double value, Index j, Index) { x.pivot[j] = value * x.unit[j]; });
+
+  // Summing strip by strip keeps the rounding of a million like terms from piling up.
+  std::vector<double> sums(d);
+  for_each_strip(input, job, [&](Range strip) {
+    std::fill(sums.begin(), sums.end(), 0);
+    read(input, {0, d}, strip, [&](auto rows, Index j, Index) {
+      kernels_for(rows).add_moments(rows, map_from(x, j), &sums[j], &x.spread[j]);
+    });
+    for (Index j = 0; j < d; ++j) x.shift[j] += sums[j];
+  });
+  for (Index j = 0; j < d; ++j) {
+    const double sum = x.shift[j];
+    x.shift[j] = sum / static_cast<double>(input.samples);
+    // The pivot is a sample, so this difference is at least 1/n of its first term.
+    x.spread[j] = std::sqrt(x.spread[j] - sum * x.shift[j]);
+  }
+  return x;
+}
+
+double Centred::sum_of_squares() const {
+  double total = 0;
+  for (Index j = 0; j < input.features; ++j) total += length(j) * length(j);
+  return total;
+}
+
+bool Centred::finite() const {
+  return std::all_of(spread.begin(), spread.end(), [](double s) { return std::isfinite(s); });
+}
+
+Index Centred::varying_features() const {
+  Index count = 0;
+  for (Index j = 0; j < input.features; ++j) count += length(j) > 0 ? 1 : 0;
+  return count;
+}
+
+int Centred::scale_together() {
+  int longest = std::numeric_limits<int>::min() / 2;
+  for (Index j = 0; j < input.features; ++j) {
+    if (spread[j] > 0) longest = std::max(longest, std::ilogb(spread[j]) - std::ilogb(unit[j]));
+  }
+  for (Index j = 0; j < input.features; ++j) {
+    gain[j] = spread[j] > 0 ? std::ldexp(1.0, -longest - std::ilogb(unit[j])) : 0;
+  }
+  return -longest;
+}
+
+void Centred::scale_to_unit_norm() {
+  scale_together();
+  const double norm = std::sqrt(sum_of_squares());
+  for (double& factor : gain) factor /= norm;
+}
+
+template <class T>
+void Centred::load(Index first_feature, Index first_sample, View<T> out) const {
+  read(input, {first_feature, out.rows}, {first_sample, out.cols},
+       [&](auto rows, Index j, Index i) {
+         T* corner = &out(j - first_feature, i - first_sample);
+         if constexpr (std::is_same_v<T, float>) {
+           kernels_for(rows).centre_to_float(rows, map_from(*this, j), corner, out.stride);
+         } else {
+           kernels_for(rows).centre_to_double(rows, map_from(*this, j), corner, out.stride);
+         }
+       });
+}
+
+template void Centred::load(Index, Index, View<float>) const;
+template void Centred::load(Index, Index, View<double>) const;
+
+Defect find_defect(const Input& input, const Job& job) {
+  const Centred x = centre(input, job);
+  if (x.finite()) return {x.varying_features() > 0 ? Defect::Kind::kNone : Defect::Kind::kConstant};
+
+  Defect first{Defect::Kind::kNotFinite, input.samples, 0};
+  for_each_strip(input, job, [&](Range strip) {
+    if (first.sample < strip.first) return;
+    for_each_entry(input, strip, [&](double value, Index feature, Index sample) {
+      if (!std::isfinite(value) && sample < first.sample) first = {first.kind, sample, feature};
+    });
+  });
+  return first;
+}
+
+}  // namespace svcca

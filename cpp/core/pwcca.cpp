@@ -1,0 +1,75 @@
+#include "core/pwcca.hpp"
+
+#include <cfloat>
+#include <cmath>
+
+#include "core/subspace.hpp"
+
+namespace svcca {
+namespace {
+
+OperandHeader header_for(Index samples, Index features, Index rank) {
+  OperandHeader header = shaped(Storage::kFloat64, samples, rank);
+  header.extra_rows = features;
+  header.extra_cols = header.rank = rank;
+  return header;
+}
+
+// Leaves M's singular values in work.svd.values, and its vectors in work.left and work.right.
+void singular_triples(ConstView<double> m, double tolerance, Workspace& work) {
+  multiply_by_adjoint<double>(m, Op::kPlain, work.gram.reshape(m.rows, m.rows));
+  work.clock.lap(Stage::kGram);
+  auto& values = work.svd.values;
+  // From MMᵀ, a right vector errs by ε / σ², but carries only one of m.rows weights.
+  if (work.eigen.compute(work.gram) &&
+      DBL_EPSILON * work.eigen.values().front() <
+          tolerance * work.eigen.values().back() * static_cast<double>(m.rows)) {
+    values = work.eigen.values();
+    for (double& value : values) value = std::sqrt(value);
+    work.eigen.leading_vectors(work.left.reshape(m.rows, m.rows));
+    multiply<double>(m, Op::kAdjoint, work.left, Op::kPlain, work.right.reshape(m.cols, m.rows));
+    scale(work.right, [&](Index, Index j) { return 1 / values[j]; });
+  } else {
+    work.svd.compute(m, true);
+    copy(work.svd.u, work.left.reshape(m.rows, m.rows));
+    transpose(work.svd.vt, work.right.reshape(m.cols, m.rows));
+  }
+  work.clock.lap(Stage::kSvd);
+}
+
+double weighted_mean(const Operand& x, ConstView<double> vectors, Workspace& work) {
+  Matrix<double>& projections = work.projections.reshape(x.extra_rows, vectors.cols);
+  multiply<double>(x.extra(), Op::kPlain, vectors, Op::kPlain, projections);
+  double total = 0;
+  double weighted = 0;
+  for (Index i = 0; i < projections.cols; ++i) {
+    double weight = 0;
+    for (Index j = 0; j < projections.rows; ++j) weight += std::abs(projections(j, i));
+    total += weight;
+    weighted += weight * std::min(work.svd.values[i], 1.0);
+  }
+  return weighted / total;
+}
+
+}  // namespace
+
+Draft prepare_pwcca(const Input& input, const Recipe& /*recipe*/, const Job& job) {
+  Factors factors = factor(centre(input, job), {}, kExactTolerance, job);
+  Draft draft(header_for(input.samples, input.features, factors.rank()));
+  write_basis(factors, draft.dense<double>(), job);
+  factors.x.scale_together();
+  copy(loadings(factors.x, draft.dense<double>(), job), draft.extra());
+  return draft;
+}
+
+std::optional<Scores> weighted_correlation(const Operand& a, const Operand& b, const Recipe& recipe,
+                                           Workspace& work) {
+  singular_triples(work.product.in_double(), recipe.tolerance() / 10, work);
+  return Scores{weighted_mean(a, work.left, work), weighted_mean(b, work.right, work)};
+}
+
+OperandHeader largest_pwcca(Index samples, Index features, const Recipe& /*recipe*/) {
+  return header_for(samples, features, std::min(samples - 1, features));
+}
+
+}  // namespace svcca

@@ -1,0 +1,7 @@
+// The kernels for AVX2 and FMA.
+#define SVCCA_BITS 256
+#include "kernels/simd_x86.hpp"
+
+#include "kernels/table.hpp"
+
+constexpr svcca::Kernels svcca::kAvx2Kernels = make_table("avx2");

@@ -1,0 +1,7 @@
+// The kernels for AVX-512 with VNNI.
+#define SVCCA_BITS 512
+#include "kernels/simd_x86.hpp"
+
+#include "kernels/table.hpp"
+
+constexpr svcca::Kernels svcca::kAvx512Kernels = make_table("avx512");

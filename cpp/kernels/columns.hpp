@@ -1,0 +1,71 @@
+// Passes over raw samples: moments, centring and dot products.
+//
+//   layout: rows of contiguous features
+//   error:  all arithmetic is in float64; a float32 result is rounded once, after centring
+#pragma once
+
+#include "kernels/kernels.hpp"
+#include "kernels/unroll.hpp"
+
+namespace svcca {
+namespace {
+
+// sums[j] += Σ t and squares[j] += Σ t² over the rows, for t = x × unit[j] − pivot[j].
+template <class T>
+void add_moments(Rows<T> x, ColumnMap map, double* __restrict sums, double* __restrict squares) {
+  const auto add_rows = [&](Index first, auto count) {
+    const T* row = x.data + first * x.stride;
+    for (Index j = 0; j < x.cols; ++j) {
+      double sum = sums[j];
+      double square = squares[j];
+      unroll<decltype(count)::value>([&](int i) {
+        const double t = row[i * x.stride + j] * map.unit[j] - map.pivot[j];
+        sum += t;
+        square += t * t;
+      });
+      sums[j] = sum;
+      squares[j] = square;
+    }
+  };
+  Index i = 0;
+  for (; i + 4 <= x.count; i += 4) add_rows(i, std::integral_constant<int, 4>{});
+  for (; i < x.count; ++i) add_rows(i, std::integral_constant<int, 1>{});
+}
+
+template <class T, class Out>
+void centre(Rows<T> x, ColumnMap map, Out* __restrict out, Index stride) {
+  for (Index i = 0; i < x.count; ++i) {
+    const T* row = x.data + i * x.stride;
+    for (Index j = 0; j < x.cols; ++j) {
+      const double t = row[j] * map.unit[j] - map.pivot[j];
+      out[i * stride + j] = static_cast<Out>((t - map.shift[j]) * map.gain[j]);
+    }
+  }
+}
+
+// Summed in runs, so that the rounding of a long sum of like terms cannot pile up.
+template <class T>
+double dot(const T* a, const T* b, Index count) {
+  using V = Vec<double>;
+  constexpr int kChains = 4;
+  constexpr Index kStep = Index{kChains} * V::width;
+  constexpr Index kRun = 4096;
+  double total = 0;
+  Index i = 0;
+  while (i + kStep <= count) {
+    V sums[kChains];
+    unroll<kChains>([&](int c) { sums[c] = V::all(0); });
+    for (const Index end = count - i < kRun ? count : i + kRun; i + kStep <= end; i += kStep) {
+      unroll<kChains>([&](Index c) {
+        const Index at = i + c * V::width;
+        sums[c] = plus_product(sums[c], V::load(a + at), V::load(b + at));
+      });
+    }
+    total += ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum();
+  }
+  for (; i < count; ++i) total += static_cast<double>(a[i]) * b[i];
+  return total;
+}
+
+}  // namespace
+}  // namespace svcca

@@ -1,0 +1,6 @@
+// The kernels for any processor. Products are left to BLAS.
+#include "kernels/simd_portable.hpp"
+
+#include "kernels/table.hpp"
+
+constexpr svcca::Kernels svcca::kPortableKernels = make_table("portable");
