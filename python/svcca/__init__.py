@@ -1,7 +1,36 @@
-"""How alike are two neural representations? SVCCA and its neighbours, fast."""
+"""How alike are two neural representations? SVCCA and its neighbours, fast.
+
+Arrays are (samples, features). SVCCA centres each set, keeps the fewest directions whose squared
+singular values reach 99% of the total, runs CCA, and averages all the correlations.
+"""
 
 from svcca import datasets
+from svcca._alignment import Alignment, cca, svcca
+from svcca._chance import chance_level
+from svcca._config import show_config
 from svcca._extract.recorder import record
 from svcca._extract.run import extract
+from svcca._matrix import PairedSimilarity, SimilarityMatrix
+from svcca._pooling import mean_pool
+from svcca._sets import SaturationWarning
+from svcca._similarity import paired_similarity, similarity_matrix
+from svcca._subspace import Subspace, truncated_svd
 
-__all__ = ["datasets", "extract", "record"]
+__all__ = [
+    "Alignment",
+    "PairedSimilarity",
+    "SaturationWarning",
+    "SimilarityMatrix",
+    "Subspace",
+    "cca",
+    "chance_level",
+    "datasets",
+    "extract",
+    "mean_pool",
+    "paired_similarity",
+    "record",
+    "show_config",
+    "similarity_matrix",
+    "svcca",
+    "truncated_svd",
+]

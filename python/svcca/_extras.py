@@ -10,6 +10,7 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f'{purpose} needs {error.name or module}; install it with: pip install "svcca[{extra}]"',
+            f"{purpose} needs {error.name or module}; "
+            f'install it with: pip install "svcca[{extra}]"',
             name=error.name,
         ) from None

@@ -1,0 +1,172 @@
+"""Calling the core: its LAPACK, its threads, and Ctrl-C."""
+
+import atexit
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import threadpoolctl
+from scipy.linalg import cython_blas, cython_lapack
+
+from svcca import _core
+from svcca._machine import worker_count
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+_GRACE_SECONDS = 0.5
+# Below this many multiplications, starting threads costs more than it saves.
+_SMALL_WORK = 2e7
+
+
+class _BlasGate:
+    """Shares BLAS's one, process-wide thread count among concurrent callers.
+
+    Callers that want the same setting run together; the others wait their turn, since a change
+    in mid-call would change the bits of a result.
+    """
+
+    def __init__(self) -> None:
+        self._controller: Any = None
+        self._limit: Any = None
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every holder: in a forked child, their threads no longer exist."""
+        self._changed = threading.Condition()
+        self._holders = 0
+        self._restore()
+
+    @contextlib.contextmanager
+    def hold(self, *, threaded: bool) -> Iterator[None]:
+        """Keep BLAS at the user's own thread count if `threaded`, else at one thread."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._holders or threaded == (self._limit is None))
+            if not self._holders and not threaded:
+                if self._controller is None:
+                    self._controller = threadpoolctl.ThreadpoolController().select(user_api="blas")
+                self._limit = self._controller.limit(limits=1)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._holders -= 1
+                if not self._holders:
+                    self._restore()
+                    self._changed.notify_all()
+
+    def wait_until_idle(self) -> None:
+        """Let abandoned work leave LAPACK before the process unloads it."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._holders)
+
+    def _restore(self) -> None:
+        if self._limit is not None:
+            self._limit.restore_original_limits()
+            self._limit = None
+
+
+def run(
+    work: Callable[[_core.Job], T],
+    *,
+    cost: float,
+    workers: int = 1,
+    threaded_blas: bool = False,
+    report: Callable[[int], None] | None = None,
+) -> T:
+    """Run `work`, which calls the core, while this thread stays free for signals and progress.
+
+    Parameters
+    ----------
+    work : callable
+        Receives the job through which the core reports progress and is cancelled.
+    cost : float
+        Roughly how many multiplications it takes. Small work runs here, on one thread.
+    workers : int
+        Threads for the core's loops, with BLAS held to one thread in each.
+    threaded_blas : bool
+        Use one worker, and leave BLAS its threads: for one large problem.
+    report : callable, optional
+        Called in this thread with the job's count of finished items.
+    """
+    small = cost < _SMALL_WORK
+    job = _core.Job(1 if small or threaded_blas else workers)
+    if small:
+        with _gate.hold(threaded=False):
+            result = work(job)
+    else:
+        result = _run_aside(work, job, threaded_blas, report)
+    if report:
+        report(job.done)
+    return result
+
+
+def run_few(work: Callable[[_core.Job], T], *, problems: int, cost: float) -> T:
+    """Run a few like problems: side by side if that about fills the cores, else on BLAS's."""
+    workers = worker_count() if cost >= _SMALL_WORK else 1
+    return run(work, cost=cost, workers=workers, threaded_blas=workers >= 2 * problems)
+
+
+def _run_aside(
+    work: Callable[[_core.Job], T],
+    job: _core.Job,
+    threaded_blas: bool,
+    report: Callable[[int], None] | None,
+) -> T:
+    results: list[T] = []
+    errors: list[BaseException] = []
+    finished = threading.Event()
+
+    def target() -> None:
+        try:
+            with _gate.hold(threaded=threaded_blas):
+                results.append(work(job))
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            _jobs.discard(job)
+            finished.set()
+
+    thread = threading.Thread(target=target, name="svcca", daemon=True)
+    try:
+        _jobs.add(job)
+        thread.start()
+        while not finished.wait(_POLL_SECONDS):
+            if report:
+                report(job.done)
+    except BaseException:
+        # A LAPACK call cannot be interrupted. If one outlasts the grace, its thread, which keeps
+        # the inputs alive, is left to notice the cancellation alone.
+        job.cancel()
+        finished.wait(_GRACE_SECONDS)
+        raise
+    thread.join()
+    if errors:
+        raise errors.pop()  # popped, or its traceback would hold it, and the inputs, in a cycle
+    return results[0]
+
+
+def _stop_all() -> None:
+    for job in tuple(_jobs):
+        job.cancel()
+    _gate.wait_until_idle()
+
+
+def _start() -> None:
+    _core.bind_lapack(vars(cython_blas)["__pyx_capi__"] | vars(cython_lapack)["__pyx_capi__"])
+    if forced := os.environ.get("SVCCA_KERNELS"):
+        try:
+            _core.use_kernels(forced.strip().lower())
+        except ValueError as error:
+            raise ImportError(f"SVCCA_KERNELS cannot be honoured: {error}") from None
+    atexit.register(_stop_all)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_gate.reset)
+
+
+_gate = _BlasGate()
+_jobs: set[_core.Job] = set()
+_start()
