@@ -1,0 +1,59 @@
+"""The benchmark's inputs: synthetic sets with the spectrum and correlations of real layers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def synthetic_sets(
+    count: int, samples: int, features: int, *, seed: int = 0
+) -> Iterator[NDArray[np.float32]]:
+    """Yield float32 sets that keep about 70% of their width at 99% of variance.
+
+    Real layers keep 55 to 90%, with correlations spread from 1 to near 0. Sets that were any
+    easier would flatter the benchmark.
+    """
+    rng = np.random.default_rng(seed)
+    column = np.arange(features)
+    share = np.linspace(0.95, 0.1, features)
+    scale = (column + 3) ** -0.4 * np.exp(-1.45 * column / features)
+    common = rng.standard_normal((samples, features), np.float32) * np.float32(share * scale)
+    own = np.float32(np.sqrt(1 - share**2) * scale)
+    for _ in range(count):
+        x = common + own * rng.standard_normal((samples, features), np.float32)
+        yield _rotate(x, rng) + rng.standard_normal(features, np.float32)
+
+
+def _rotate(x: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:
+    # A rotation of 20,000 features would take longer to make than the benchmark to run, so the
+    # features of a wide set are shuffled, and rotated in groups.
+    group = min(x.shape[1], 1024 if x.shape[1] <= 1024 else 250)
+    rotation = np.linalg.qr(rng.standard_normal((group, group), np.float32))[0]
+    if group == x.shape[1]:
+        return x @ rotation
+    x = x.take(rng.permutation(x.shape[1]), axis=1)
+    for first in range(0, x.shape[1] - group + 1, group):
+        x[:, first : first + group] = x[:, first : first + group] @ rotation
+    return x
+
+
+@dataclass(frozen=True)
+class Workload:
+    count: int
+    samples: int
+    features: int
+    rank: int | None = None
+
+    def sets(self) -> Iterator[NDArray[np.float32]]:
+        return synthetic_sets(self.count, self.samples, self.features)
+
+
+WORKLOADS = {
+    "paper": Workload(103, 3000, 1024),
+    "base": Workload(48, 2000, 768),
+    "small": Workload(500, 1000, 64),
+    "tall": Workload(12, 200_000, 64),
+    "wide": Workload(24, 500, 20_000, rank=50),
+}
