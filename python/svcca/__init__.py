@@ -4,10 +4,14 @@ Arrays are (samples, features). SVCCA centres each set, keeps the fewest directi
 singular values reach 99% of the total, runs CCA, and averages all the correlations.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from svcca import datasets
 from svcca._alignment import Alignment, cca, svcca
 from svcca._chance import chance_level
 from svcca._config import show_config
+from svcca._embedding import embed
 from svcca._extract.recorder import record
 from svcca._extract.run import extract
 from svcca._matrix import PairedSimilarity, SimilarityMatrix
@@ -25,6 +29,7 @@ __all__ = [
     "cca",
     "chance_level",
     "datasets",
+    "embed",
     "extract",
     "mean_pool",
     "paired_similarity",
@@ -34,3 +39,12 @@ __all__ = [
     "svcca",
     "truncated_svd",
 ]
+
+if TYPE_CHECKING:
+    from svcca import plot as plot
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "plot":  # on first use, because it loads matplotlib
+            return importlib.import_module("svcca.plot")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,14 @@
+"""Figures of similarity matrices. Each function draws on an ``ax`` and returns it.
+
+This needs matplotlib: ``pip install "svcca[plot]"``.
+"""
+
+from svcca._extras import require
+
+require("matplotlib", extra="plot", purpose="drawing figures")
+
+from svcca.plot._heatmap import heatmap  # noqa: E402
+from svcca.plot._layers import layer_scores  # noqa: E402
+from svcca.plot._map import layer_maps, similarity_map  # noqa: E402
+
+__all__ = ["heatmap", "layer_maps", "layer_scores", "similarity_map"]

@@ -1,0 +1,147 @@
+"""The heat map of all scores."""
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Text
+from matplotlib.transforms import offset_copy
+from numpy.typing import ArrayLike
+
+from svcca._groups import Groups, GroupsLike, as_groups
+from svcca._layout import styles
+from svcca._layout.labels import MOST_LABELS
+from svcca._layout.order import by_cluster, color_range
+from svcca._matrix import SimilarityMatrix
+from svcca._scores import Scores, as_scores
+from svcca.plot import _legend
+from svcca.plot._text import Lettering
+
+_MOST_NUMBERED = 16
+
+
+def heatmap(
+    similarity: SimilarityMatrix | ArrayLike,
+    *,
+    groups: GroupsLike = None,
+    color: str | None = None,
+    text: str | bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw every score, with the sets ordered by average-linkage clustering.
+
+    Each set's own level is subtracted for the clustering, so that a set with low scores all round
+    still joins its relatives. The colour scale spans the scores between different sets; the
+    diagonal is left grey. For 16 sets or fewer, each cell also shows its score.
+
+    Parameters
+    ----------
+    similarity : SimilarityMatrix, DataFrame or array-like of shape (sets, sets)
+        The scores, raw or adjusted. Rows and columns are kept apart for an asymmetric measure.
+    groups : path, DataFrame or mapping, optional
+        Facts about the sets, as for `similarity_map`.
+    color : str, optional
+        The column of `groups` shown beside the labels; by default the first that divides the sets.
+    text : bool or str, default True
+        Whether to label rows and columns, or a column of `groups` to label them with.
+    ax : Axes, optional
+        Where to draw; by default a new figure, sized for the number of sets.
+
+    Returns
+    -------
+    Axes
+    """
+    scores = as_scores(similarity)
+    table = as_groups(groups, scores.labels)
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=heatmap_size(len(scores.labels)), layout="constrained")
+    draw_heatmap(ax, scores, table, color, text)
+    return ax
+
+
+def heatmap_size(n_sets: int) -> tuple[float, float]:
+    """Return a figure size in inches that leaves room for every label."""
+    side = max(5.4, 2 + 0.092 * n_sets) if n_sets <= MOST_LABELS else 10
+    return side + 1.2, side
+
+
+def draw_heatmap(
+    ax: Axes, scores: Scores, groups: Groups, color: str | None, text: str | bool = True
+) -> None:
+    """Do the work of `heatmap`."""
+    scores = scores.take(by_cluster(scores))
+    n = len(scores.labels)
+    color, _ = groups.choose(scores.labels, color, None)
+    looks, sections = styles.dress(groups, scores.labels, color, None)
+    names = groups.names(scores.labels, text if isinstance(text, str) else None)
+    names = names if text and n <= MOST_LABELS else []
+    lettering = Lettering([*names, *_legend.texts(sections)])
+
+    low, high, clipped = color_range(scores)
+    image = ax.imshow(
+        np.ma.masked_array(scores.values, np.eye(n, dtype=bool)),
+        cmap=mpl.colormaps["viridis"].with_extremes(bad="0.9"),
+        vmin=low,
+        vmax=high,
+        interpolation="none",
+        aspect="auto",
+    )
+    scale = ax.inset_axes((1.025, 0, 0.025, 0.35))
+    bar = ax.figure.colorbar(image, cax=scale, extend="max" if clipped else "neither")
+    bar.set_label(scores.title, size=8)
+    scale.tick_params(labelsize=7)
+
+    ticks, shown = range(len(names)), [lettering(name) for name in names]
+    ax.set_xticks(ticks, shown, rotation=90, **lettering.style)
+    ax.set_yticks(ticks, shown, **lettering.style)
+    ax.tick_params(length=0, pad=11 if sections else 3, labelsize=9 if n <= 30 else 6)
+    ax.spines[:].set_visible(False)
+    if sections:
+        _mark_groups(ax, looks)
+    # A long legend would run into the colour bar, so it stands beyond it.
+    long = 12 * len(_legend.texts(sections)) > 0.5 * ax.bbox.height * 72 / ax.figure.dpi
+    _legend.add_legend(ax, sections, lettering, gap=62 if long else 4)
+
+    numbers = []
+    for row, column in np.argwhere(~np.eye(n, dtype=bool)) if n <= _MOST_NUMBERED else ():
+        value = scores.values[row, column]
+        ink = "black" if value > (low + high) / 2 else "white"
+        numbers.append(
+            ax.text(column, row, f"{value:.2f}", c=ink, ha="center", va="center", in_layout=False)
+        )
+    ax.add_artist(_FitText(ax, n, numbers))
+
+
+def _mark_groups(ax: Axes, looks: list[styles.Key]) -> None:
+    """Put each set's mark between its label and the cells."""
+    figure = ax.figure.figure
+    left = offset_copy(ax.get_yaxis_transform(), figure, x=-5.5, units="points")
+    below = offset_copy(ax.get_xaxis_transform(), figure, y=-5.5, units="points")
+    for look in dict.fromkeys(looks):
+        rows = [row for row, other in enumerate(looks) if other == look]
+        style, size = _legend.marker(look.shape, 3.2 if len(looks) <= 30 else 2.4)
+        for x, y, transform in ([0] * len(rows), rows, left), (rows, [0] * len(rows), below):
+            (line,) = ax.plot(x, y, "", transform=transform, scalex=False, scaley=False)
+            line.set(linestyle="", marker=style, markersize=size, color=look.color, clip_on=False)
+            line.set(markeredgecolor=_legend.EDGE, markeredgewidth=0.3, in_layout=False)
+
+
+class _FitText(Artist):
+    """Shrinks labels and numbers to the cells, whose size is known only at drawing time."""
+
+    def __init__(self, ax: Axes, n_sets: int, numbers: list[Text]) -> None:
+        super().__init__()
+        self._ax, self._n_sets, self._numbers = ax, n_sets, numbers
+        self.set_in_layout(False)
+        self.set_zorder(-1)
+
+    def draw(self, renderer: RendererBase) -> None:
+        """Set the sizes."""
+        cell = min(self._ax.bbox.size) * 72 / self._ax.figure.dpi / self._n_sets
+        for label in (*self._ax.get_xticklabels(), *self._ax.get_yticklabels()):
+            label.set_fontsize(min(float(label.get_fontsize()), 0.9 * cell))
+        for number in self._numbers:
+            number.set_fontsize(min(8, cell / 3))

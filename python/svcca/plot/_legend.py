@@ -1,0 +1,62 @@
+"""One legend beside a figure, with a section for each column of the groups table."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+from matplotlib.transforms import offset_copy
+
+from svcca._layout.styles import OUTLINES, Coding
+from svcca.plot._text import Lettering
+
+Sections = Sequence[tuple[str, Coding]]
+
+EDGE = "0.15"
+
+
+def marker(shape: str, radius: float) -> tuple[MarkerStyle, float]:
+    """Return a shape's marker, and the size that gives it the area of a circle of `radius`."""
+    corners = OUTLINES[shape]
+    extent = max(abs(value) for corner in corners for value in corner)
+    return MarkerStyle(Path([*corners, corners[0]], closed=True)), 2 * radius * extent
+
+
+def texts(sections: Sections) -> list[str]:
+    """Return all the text that the legend will show."""
+    return [text for title, coding in sections for text in (title, *(k.text for k in coding.keys))]
+
+
+def add_legend(ax: Axes, sections: Sections, lettering: Lettering, gap: float = 4) -> None:
+    """Draw the legend `gap` points to the right of the axes."""
+    rows: list[tuple[Line2D, str, bool]] = []
+    for title, coding in sections:
+        if rows:
+            rows.append((Line2D([], [], linestyle=""), "", False))
+        rows.append((Line2D([], [], linestyle=""), title, True))
+        for key in coding.keys:
+            style, size = marker(key.shape, 3)
+            handle = Line2D([], [], linestyle="", marker=style, markersize=size, color=key.color)
+            handle.set(markeredgecolor=EDGE, markeredgewidth=0.4)
+            rows.append((handle, key.text, False))
+    if not rows:
+        return
+    # The text goes in afterwards: matplotlib drops entries that begin with an underscore.
+    legend = ax.legend(
+        [handle for handle, _, _ in rows],
+        ["?"] * len(rows),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, x=gap, units="points"),
+        borderaxespad=0,
+        frameon=False,
+        fontsize=8,
+        handlelength=1,
+        handletextpad=0.5,
+        labelspacing=0.4,
+    )
+    for label, (_, text, heading) in zip(legend.get_texts(), rows, strict=True):
+        label.set(text=lettering(text), **lettering.style)
+        if heading:
+            label.set_fontweight("bold")
