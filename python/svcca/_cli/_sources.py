@@ -1,0 +1,214 @@
+"""Finding the sets that some paths hold, and opening them without unpickling anything."""
+
+import contextlib
+import math
+import os
+import re
+import tokenize
+import warnings
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svcca._layout.order import natural, positions
+from svcca._scores import listing
+
+_SUFFIXES = (".npy", ".npz")
+_DAMAGE = (EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one set lies: a .npy file, or a member of a .npz file."""
+
+    path: Path
+    member: str | None
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def load(self) -> NDArray[Any]:
+        """Map a .npy file into memory, or read the member of a .npz file."""
+        with _reading(self.path):
+            if self.member is None:
+                mapped: NDArray[Any] = np.load(self.path, mmap_mode="r", allow_pickle=False)
+                return mapped
+            with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file:
+                return np.lib.format.read_array(file, allow_pickle=False)
+
+
+Layer = Mapping[str, Source]
+
+
+def find_layers(paths: Sequence[Path]) -> dict[str, Layer]:
+    """Return layer -> label -> source. Sets that are not in layer folders have the layer "".
+
+    Every header is read and checked, so that a damaged file is found before any long work.
+    """
+    folders = _layer_folders(paths)
+    if not folders:
+        sets = _label([file for path in paths for file in _files(path)])
+        if len(sets) < 2:
+            ((label, only),) = sets.items()
+            hint = "; a file holds one set, of shape (samples, features)" * (len(only.shape) > 2)
+            raise ValueError(
+                f"there is only one set to compare: {label!r}, of shape {only.shape}{hint}"
+            )
+        return {"": sets}
+
+    layers = {name: _label(_arrays(folders[name])) for name, *_ in positions(folders)}
+    labels = {label for sets in layers.values() for label in sets}
+    if lonely := [name for name, sets in layers.items() if len(sets) < 2]:
+        if len(lonely) == len(layers):
+            raise ValueError(
+                f"each of the folders {listing(lonely)} holds only one set; "
+                "to compare those with each other, name the files"
+            )
+        warnings.warn(f"left out {listing(lonely)}: only one set to compare", stacklevel=2)
+    kept: dict[str, Layer] = {name: sets for name, sets in layers.items() if name not in lonely}
+    if short := [name for name, sets in kept.items() if len(sets) < len(labels)]:
+        lacking = sorted({label for name in short for label in labels - set(kept[name])})
+        warnings.warn(f"{listing(lacking)} missing from {listing(short, 4)}", stacklevel=2)
+    return kept
+
+
+def load(layer: Layer) -> dict[str, NDArray[Any]]:
+    """Open every set of a layer."""
+    with contextlib.suppress(ImportError, ValueError, OSError):
+        import resource
+
+        # Each memory map keeps a file open, and the usual limit is 256 or 1,024.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < len(layer) + 256:
+            wanted = len(layer) + 256
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (hard if 0 <= hard < wanted else wanted, hard)
+            )
+    return {label: source.load() for label, source in layer.items()}
+
+
+def _visible(folder: Path) -> list[Path]:
+    children = (child for child in folder.iterdir() if not child.name.startswith("."))
+    return sorted(children, key=lambda child: natural(child.stem))
+
+
+def _arrays(folder: Path) -> list[Path]:
+    return [c for c in _visible(folder) if c.suffix.lower() in _SUFFIXES and not c.is_dir()]
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    readable = (c for c in _visible(folder) if c.is_dir() and os.access(c, os.R_OK))
+    return [child for child in readable if _arrays(child)]
+
+
+def _layer_folders(paths: Sequence[Path]) -> dict[str, Path]:
+    """Return the layers of one folder of them, or of several folders named as layers are."""
+    if not all(path.is_dir() for path in paths):
+        return {}
+    if len(paths) == 1:
+        return {} if _arrays(paths[0]) else {child.name: child for child in _subfolders(paths[0])}
+    named = {p.name: p for p in paths if re.fullmatch(r"(en|de)coder\.[0-9]+", p.name)}
+    return named if len(named) == len(paths) and all(map(_arrays, paths)) else {}
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        path.stat()
+        if path.suffix.lower() not in _SUFFIXES:
+            raise ValueError(f"{path} is not a .npy file, a .npz file or a folder of them")
+        return [path]
+    files, below = _arrays(path), [child.name for child in _subfolders(path)]
+    if below and not files:
+        raise ValueError(f"{path} is a folder of layers, which must be the only path given")
+    if not files:
+        raise ValueError(f"{path} holds no .npy or .npz file, and no folder of them")
+    if below:
+        warnings.warn(
+            f"{path} holds arrays, so its folders {listing(below)} are not read", stacklevel=2
+        )
+    return files
+
+
+def _label(files: Sequence[Path]) -> dict[str, Source]:
+    """Name each set after its file or key, adding folders only where names clash."""
+    found: dict[tuple[str, ...], Source] = {}
+    for path in files:
+        sources = _inspect(path)
+        stem = Path(os.path.abspath(path)).with_suffix("").parts  # noqa: PTH100 (keep links' names)
+        for source in sources:
+            key = (source.member or "").removesuffix(".npy")
+            parts = (*stem, key) if len(sources) > 1 else stem
+            if parts in found:
+                raise ValueError(f"{found[parts].path} and {path} both give the set {parts[-1]!r}")
+            found[parts] = source
+    depths = dict.fromkeys(found, 1)
+    while True:
+        labels = {parts: "/".join(parts[-depth:]) for parts, depth in depths.items()}
+        counts = Counter(labels.values())
+        clashing = [p for p, label in labels.items() if counts[label] > 1 and depths[p] < len(p)]
+        if not clashing:
+            break
+        for parts in clashing:
+            depths[parts] += 1
+    if len(counts) < len(found):
+        raise ValueError(f"two sets would both be called {counts.most_common(1)[0][0]!r}")
+    # A file name that is not valid Unicode could be written to no CSV or page.
+    return {
+        label.encode(errors="backslashreplace").decode(): found[parts]
+        for parts, label in labels.items()
+    }
+
+
+def _inspect(path: Path) -> list[Source]:
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            return [_source(path, None, file, path.stat().st_size)]
+    sources = []
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        for entry in archive.infolist():
+            if entry.filename.endswith(".npy"):
+                with archive.open(entry) as member:
+                    sources.append(_source(path, entry.filename, member, entry.file_size))
+    if not sources:
+        raise ValueError(f"{path} holds no arrays")
+    return sources
+
+
+def _source(path: Path, member: str | None, file: IO[bytes], size: int) -> Source:
+    where = f"{path}" if member is None else f"{member.removesuffix('.npy')!r} in {path}"
+    try:
+        old = np.lib.format.read_magic(file) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read(file)
+    except (ValueError, TypeError, *_DAMAGE):
+        raise ValueError(
+            f"{where} is damaged, or was not written by numpy.save; save it again"
+        ) from None
+    if dtype.hasobject:
+        raise ValueError(
+            f"{where} holds Python objects, which are never unpickled; "
+            "save a numeric array of shape (samples, features)"
+        )
+    if dtype.kind not in "biuf":
+        raise ValueError(f"{where} holds {dtype} values, not real numbers")
+    needed = file.tell() + math.prod(shape) * dtype.itemsize
+    if size < needed:
+        raise ValueError(
+            f"{where} is cut short: it has {size:,} of the {needed:,} bytes that its shape "
+            f"{shape} needs; write or copy it again"
+        )
+    return Source(path, member, shape, dtype)
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, RuntimeError) as error:  # zipfile's word for encrypted or unsupported
+        raise ValueError(f"{path} is damaged or cut short ({error}); write it again") from None

@@ -1,0 +1,81 @@
+"""What `compare` and `demo` share: score each layer, write the results, and print them."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from svcca import _core
+from svcca._cli import _outputs, _terminal
+from svcca._groups import Groups
+from svcca._matrix import SimilarityMatrix
+from svcca._report import write_report
+from svcca._similarity import similarity_matrix
+from svcca._summary import Summary, summarise
+
+Sets = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Input:
+    """One layer: a way to open its sets, and the file each comes from."""
+
+    load: Callable[[], Sets]
+    files: Mapping[str, Path]
+
+
+def run_study(layers: Mapping[str, Input], groups: Groups, args: argparse.Namespace) -> None:
+    """Work through the layers, one in memory at a time. A lone layer has the name ""."""
+    if args.adjusted and _core.find_measure(args.measure).chance == "unknown":
+        raise ValueError(f"--adjusted needs a chance level, and none is known for {args.measure}")
+    for column in filter(None, (args.color_by, args.marker_by)):
+        groups.find(column)
+    drawing = args.output is not None and _outputs.can_draw()
+    if args.output is not None:
+        _check_writable(args.output)
+
+    summaries: dict[str, Summary] = {}
+    for name in tqdm(layers, unit="layer", leave=False, disable=len(layers) == 1 or None):
+        try:
+            sets = layers[name].load()
+            summary = summarise(
+                _score(sets, args), groups, args.adjusted, args.color_by, args.marker_by, name
+            )
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}" if name else str(error)) from error
+        if args.output is not None:
+            record = _outputs.describe(summary, sets, layers[name].files, args)
+            _outputs.write_layer(args.output / name, summary, record, groups, drawing=drawing)
+        summaries[name] = summary
+        del sets
+
+    # Files come first, so that a reader who closes the pipe early loses nothing.
+    if args.output is not None:
+        _outputs.write_overview(args.output, summaries, drawing=drawing)
+        write_report(args.output / "report.html", summaries, groups)
+    _terminal.show(summaries, groups, args.output)
+
+
+def _score(sets: Sets, args: argparse.Namespace) -> SimilarityMatrix:
+    return similarity_matrix(
+        sets,
+        measure=args.measure,
+        variance=args.variance,
+        rank=args.rank,
+        precision=args.precision,
+        n_threads=args.threads,
+    )
+
+
+def _check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = "it is a file" if folder.is_file() else error.strerror
+        raise OSError(f"cannot write into the folder {folder}: {reason}") from None

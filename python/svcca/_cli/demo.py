@@ -1,0 +1,34 @@
+"""Map the sample of languages that comes with the package.
+
+The sample holds real hidden states of a multilingual model, reduced to their
+leading principal components. Nothing is downloaded.
+"""
+
+import argparse
+from pathlib import Path
+
+from svcca._cli._options import add_study_arguments
+from svcca._cli._study import Input, run_study
+from svcca._groups import as_groups
+from svcca.datasets import load_languages
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("svcca-demo"),
+        metavar="DIR",
+        help="folder for tables, figures and report (default: %(default)s)",
+    )
+    add_study_arguments(parser)
+    parser.set_defaults(color_by="branch", marker_by="script")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Compare the sample's languages."""
+    sample = load_languages()
+    groups = as_groups(sample.groups, list(sample.sets))
+    run_study({"": Input(lambda: sample.sets, {})}, groups, args)

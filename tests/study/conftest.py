@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from svcca import SimilarityMatrix
+from svcca._cli import main
+
+
+@pytest.fixture(scope="session")
+def planted():
+    """Make scores in which family and script have known weights, with their groups table."""
+
+    def make(n=12, *, family=0.2, script=0.05, noise=0.01, labels=None, seed=0):
+        labels = tuple(labels or (f"l{i:02}" + "-Latn" * (i % 9 == 8) for i in range(n)))
+        n = len(labels)
+        families, scripts = np.arange(n) % 3, np.arange(n) // 3 % 2
+        jitter = np.random.default_rng(seed).normal(0, noise, (n, n))
+        values = 0.5 + (jitter + jitter.T)
+        values += family * (families[:, None] == families) + script * (scripts[:, None] == scripts)
+        np.fill_diagonal(values, 1)
+        groups = {
+            "name": {label: f"Name of {label}" for label in labels},
+            "family": {label: f"F{i}" for label, i in zip(labels, families, strict=True)},
+            "script": {label: f"S{i}" for label, i in zip(labels, scripts, strict=True)},
+        }
+        return SimilarityMatrix(values, labels, 20 + np.arange(n) % 7, 500), groups
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def awkward_labels():
+    return ("<b>x</b>", "$a$", "=1+1", "_hidden", "</script><!--", "../up", 'a,"b"', r"$\no{$")
+
+
+@pytest.fixture
+def sets():
+    """Two pairs of relatives: a with b, and c with d."""
+    rng = np.random.default_rng(0)
+    common, first, second = rng.normal(size=(3, 120, 6))
+    return {
+        label: common + own + 0.4 * rng.normal(size=common.shape)
+        for label, own in zip("abcd", (first, first, second, second), strict=True)
+    }
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(sets, folder="acts"):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        for label, array in sets.items():
+            np.save(tmp_path / folder / f"{label}.npy", array)
+        return tmp_path / folder
+
+    return save
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run a command in a temporary folder, check its status, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        if status:
+            assert printed.err.startswith("svcca: error: ")
+            assert printed.err.count("\n") == 1
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("svcca._cli._outputs.can_draw", lambda: False)

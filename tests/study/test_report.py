@@ -1,0 +1,190 @@
+"""The report, opened from a file in headless Chromium."""
+
+import itertools
+import shutil
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver.support.select import Select
+
+from svcca import SimilarityMatrix, embed
+from svcca._groups import Groups
+from svcca._report import write_report
+from svcca._summary import summarise
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def browser():
+    driver = shutil.which("chromedriver")
+    if driver is None:
+        pytest.fail('these tests need Chromium and chromedriver; -m "not browser" leaves them out')
+    options = webdriver.ChromeOptions()
+    for argument in (
+        "--headless=new",
+        "--no-sandbox",  # which cannot start as root, as in a container
+        "--disable-dev-shm-usage",
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--window-size=1200,1200",
+    ):
+        options.add_argument(argument)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def each(self, selector, expression="node.textContent"):
+        script = f"return [...document.querySelectorAll(arguments[0])].map(node => {expression})"
+        return self.browser.execute_script(script, selector)
+
+    def rows(self, selector):
+        return self.each(f"{selector} tr", "[...node.cells].map(cell => cell.textContent)")
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def choose(self, control, text):
+        Select(self.find(f"#{control}")).select_by_visible_text(text)
+
+    def point_at(self, selector, across=0.5, down=0.5):
+        element = self.find(selector)
+        self.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
+        x, y = element.size["width"] * (across - 0.5), element.size["height"] * (down - 0.5)
+        actions = webdriver.ActionChains(self.browser, duration=0)
+        actions.move_to_element_with_offset(element, x, y).perform()
+
+    def assert_map_of(self, values, selector="#map"):
+        centre = "(b => [b.x + b.width / 2, -b.y - b.height / 2])(node.getBBox())"
+        drawn, expected = np.array(self.each(f"{selector} .mark", centre)), embed(values)
+        for axis in (0, 1):
+            assert np.corrcoef(drawn[:, axis], expected[:, axis])[0, 1] > 0.9999
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    def show(layers, table=None, **options):
+        groups = Groups(table or {})
+        summaries = {name: summarise(matrix, groups, **options) for name, matrix in layers.items()}
+        write_report(tmp_path / "report.html", summaries, groups)
+        browser.get((tmp_path / "report.html").as_uri())
+        return Page(browser)
+
+    yield show
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+@pytest.fixture
+def study(planted):
+    weights = {"encoder.00": (0.03, 0.2), "encoder.01": (0.2, 0.03), "decoder.00": (0.1, 0.1)}
+    layers = {
+        name: planted(15, family=family, script=script, seed=seed)[0]
+        for seed, (name, (family, script)) in enumerate(weights.items())
+    }
+    return layers, planted(15)[1]
+
+
+def test_choosing_a_layer_redraws_its_map_and_numbers(report, study):
+    layers, _ = study
+    page = report(*study)
+    page.assert_map_of(layers["encoder.01"])
+    assert page.each("#ends figcaption") == ["encoder.00", "encoder.01"]
+    page.assert_map_of(layers["encoder.00"], "#ends figure:first-child")
+    page.choose("layer", "encoder.00")
+    page.assert_map_of(layers["encoder.00"])
+    upper = np.triu_indices(15, 1)
+    assert (
+        f"would score {layers['encoder.00'].chance[upper].mean():.3f}" in page.find("#summary").text
+    )
+    page.find(".column:last-of-type").click()
+    page.assert_map_of(layers["decoder.00"])
+    assert len(page.each("polyline.chance")) == 2
+
+
+def test_every_layer_has_numbers_for_family_and_script(report, study):
+    layers, table = study
+    header, *rows = report(*study).rows("#layer-table")
+    assert [row[0] for row in rows] == list(layers)
+    i, j = np.triu_indices(15, 1)
+    for row, column in itertools.product(rows, ("family", "script")):
+        codes = np.array(list(table[column].values()))
+        r = np.corrcoef(layers[row[0]].values[i, j], codes[i] == codes[j])[0, 1]
+        assert row[header.index(f"{column} R²")] == f"{r**2:.3f}"
+
+
+def test_choosing_a_grouping_recolours_and_a_group_is_embedded_afresh(report, study):
+    layers, table = study
+    page = report(*study)
+    for column in ("script", "family"):
+        page.choose("color", column)
+        fills = page.each("#map .mark", "node.getAttribute('fill')")
+        values = list(table[column].values())
+        assert len(set(zip(fills, values, strict=True))) == len(set(fills)) == len(set(values))
+        assert page.each("#legend h3")[0] == column
+    page.choose("subset", "family: F2")
+    assert page.each("#map text") == list(layers["encoder.01"].labels[2::3])
+    page.assert_map_of(layers["encoder.01"].values[2::3, 2::3])
+
+
+@pytest.mark.parametrize("adjusted", [False, True])
+def test_hover_lists_the_nearest_neighbours_beside_chance(report, planted, adjusted):
+    matrix, _ = planted()
+    page = report({"": matrix}, adjusted=adjusted)
+    shown = matrix.adjusted if adjusted else matrix
+    tables = [matrix.values, matrix.chance, *[shown.values] * adjusted]
+    page.point_at('#map [data-set="4"] text')
+    assert page.find("#tip").is_displayed()
+    assert page.rows("#tip tbody") == [
+        [matrix.labels[j], *(f"{table[4, j]:.3f}" for table in tables)]
+        for j in np.argsort(-shown.values[4])[1:6]
+    ]
+    assert len(page.each("#map .link")) == 5
+    page.point_at("h1")
+    assert not page.find("#tip").is_displayed()
+    page.choose("find", "l07")
+    assert page.find("#tip b").text == "l07"
+
+
+def test_heat_map_cell_tells_its_own_score(report, planted):
+    matrix, _ = planted()
+    values = matrix.values + np.triu(np.full((12, 12), 0.01), 1)
+    page = report({"": SimilarityMatrix(values, matrix.labels, matrix.ranks, 500, measure="pwcca")})
+    labels = page.each("#heatmap text")[:24:2]
+    page.point_at("#heatmap .cells", across=7.5 / 12, down=2.5 / 12)
+    score = values[matrix.labels.index(labels[2]), matrix.labels.index(labels[7])]
+    assert page.find("#tip b").text == labels[2]
+    assert page.rows("#tip") == [["with", "score"], [labels[7], f"{score:.3f}"]]
+
+
+def test_103_labels_do_not_collide(report, planted):
+    matrix, table = planted(103)
+    page = report({"": matrix}, table)
+    boxes = np.array(page.each("#map text", "(b => [b.x, b.y, b.width, b.height])(node.getBBox())"))
+    low, high = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    assert ((low[:, None] < high).all(axis=2) & (low < high[:, None]).all(axis=2)).sum() == 103
+    assert len(boxes) == 103
+
+
+def test_labels_groups_and_layers_stay_text(report, planted, awkward_labels):
+    matrix, _ = planted(labels=awkward_labels)
+    values = ["<i>y</i>", "<img src=x>"]
+    table = {"<u>c</u>": {label: values[i % 2] for i, label in enumerate(awkward_labels)}}
+    page = report({"<s>$data</s>": matrix, "__proto__": matrix}, table)
+    page.point_at('#map [data-set="0"] text')
+    assert page.each("#map text") == list(awkward_labels)
+    assert page.each("#tip b") == ["<b>x</b>"]
+    assert page.each("#legend h3, #legend li") == ["<u>c</u>", *values]
+    assert page.each("#layer option") == ["<s>$data</s>", "__proto__"]
+    assert page.each("i, u, s, img, b b") == []
+
+
+def test_two_sets_get_their_score_and_the_reason_for_no_map(report, planted):
+    page = report({"": planted(2)[0]})
+    assert "at least 3 sets" in page.find("#map").text
+    assert page.each("#heatmap text")[:4:2] == ["l00", "l01"]
