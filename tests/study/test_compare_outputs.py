@@ -89,7 +89,7 @@ def test_layers_get_a_folder_each_and_one_report(cli, save, sets):
     }
     assert table("explained.csv")["neighbours"].to_dict() == {"encoder.00": 1, "encoder.01": 0}
     assert "Nearest neighbours at encoder.01" in printed.out
-    assert "chance  adjusted  R² family" in printed.out
+    assert "chance  adjusted  family" in printed.out
 
 
 def test_demo_prints_relatives_and_draws_the_map(cli):

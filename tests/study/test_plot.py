@@ -62,6 +62,16 @@ def test_labels_move_when_the_figure_is_resized(planted):
     assert_apart_and_inside(ax.texts, ax.bbox)
 
 
+@pytest.mark.parametrize("draw", [plot.similarity_map, plot.heatmap])
+@pytest.mark.parametrize("layout", [None, "tight", "constrained"])
+def test_legend_fits_in_the_callers_figure(planted, draw, layout):
+    matrix, _ = planted(6)
+    groups = {label: f"A rather long name {i % 2}" for i, label in enumerate(matrix.labels)}
+    ax = draw(matrix, groups=groups, ax=Figure(layout=layout).add_subplot())
+    ax.figure.draw_without_rendering()
+    assert_apart_and_inside(ax.get_legend().get_texts(), ax.figure.bbox)
+
+
 def test_labels_without_room_are_dropped_with_a_warning(planted):
     ax = plot.similarity_map(planted(40)[0], ax=Figure((1.2, 1.2)).add_subplot())
     with pytest.warns(UserWarning, match="no room"):
@@ -134,8 +144,8 @@ def test_heat_map_gathers_families_and_keeps_each_score_with_its_labels(planted,
     assert labels == [text.get_text() for text in ax.get_xticklabels()]
     assert len(list(itertools.groupby(labels, groups["family"].get))) == 3
     order = [matrix.labels.index(label) for label in labels]
-    assert_allclose(ax.images[0].get_array().filled(1), lopsided[np.ix_(order, order)])
-    assert ax.images[0].get_clim()[1] < 0.9
+    assert_allclose(ax.collections[0].get_array().filled(1), lopsided[np.ix_(order, order)])
+    assert ax.collections[0].get_clim()[1] < 0.9
     for ticks in ax.get_xticklabels(), ax.get_yticklabels():
         assert_apart_and_inside(ticks, ax.figure.bbox)
         assert ticks[0].get_fontsize() >= 6

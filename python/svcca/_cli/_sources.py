@@ -1,9 +1,11 @@
 """Finding the sets that some paths hold, and opening them without unpickling anything."""
 
 import contextlib
+import itertools
 import math
 import os
 import re
+import sys
 import tokenize
 import warnings
 import zipfile
@@ -32,15 +34,6 @@ class Source:
     member: str | None
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-
-    def load(self) -> NDArray[Any]:
-        """Map a .npy file into memory, or read the member of a .npz file."""
-        with _reading(self.path):
-            if self.member is None:
-                mapped: NDArray[Any] = np.load(self.path, mmap_mode="r", allow_pickle=False)
-                return mapped
-            with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file:
-                return np.lib.format.read_array(file, allow_pickle=False)
 
 
 Layer = Mapping[str, Source]
@@ -79,18 +72,32 @@ def find_layers(paths: Sequence[Path]) -> dict[str, Layer]:
 
 
 def load(layer: Layer) -> dict[str, NDArray[Any]]:
-    """Open every set of a layer."""
-    with contextlib.suppress(ImportError, ValueError, OSError):
+    """Map a layer's .npy files into memory, and read the members of its .npz files."""
+    _allow_open_files(len(layer) + 256)
+    arrays = {}
+    for path, entries in itertools.groupby(layer.items(), lambda entry: entry[1].path):
+        with _reading(path), contextlib.ExitStack() as stack:
+            archive = None
+            for label, source in entries:
+                if source.member is None:
+                    arrays[label] = np.load(path, mmap_mode="r", allow_pickle=False)
+                    continue
+                archive = archive or stack.enter_context(zipfile.ZipFile(path))
+                with archive.open(source.member) as file:
+                    arrays[label] = np.lib.format.read_array(file, allow_pickle=False)
+    return arrays
+
+
+def _allow_open_files(wanted: int) -> None:
+    """Raise the limit, usually 256 or 1,024, because each memory map keeps a file open."""
+    if sys.platform != "win32":
         import resource
 
-        # Each memory map keeps a file open, and the usual limit is 256 or 1,024.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < len(layer) + 256:
-            wanted = len(layer) + 256
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (hard if 0 <= hard < wanted else wanted, hard)
-            )
-    return {label: source.load() for label, source in layer.items()}
+        if 0 <= soft < wanted:
+            with contextlib.suppress(ValueError, OSError):
+                limit = hard if 0 <= hard < wanted else wanted
+                resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
 
 
 def _visible(folder: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """What `compare` and `demo` share: score each layer, write the results, and print them."""
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from svcca import _core
 from svcca._cli import _outputs, _terminal
 from svcca._groups import Groups
+from svcca._layout.labels import printable
 from svcca._matrix import SimilarityMatrix
 from svcca._report import write_report
 from svcca._similarity import similarity_matrix
@@ -40,7 +41,9 @@ def run_study(layers: Mapping[str, Input], groups: Groups, args: argparse.Namesp
         _check_writable(args.output)
 
     summaries: dict[str, Summary] = {}
-    for name in tqdm(layers, unit="layer", leave=False, disable=len(layers) == 1 or None):
+    for number, name in enumerate(layers, 1):
+        if name and sys.stderr.isatty():
+            print(f"{printable(name)} ({number} of {len(layers)})", file=sys.stderr)
         try:
             sets = layers[name].load()
             summary = summarise(

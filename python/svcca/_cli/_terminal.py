@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from svcca._explain import Explained
 from svcca._groups import Groups
 from svcca._layout.labels import columns_wide, printable
 from svcca._layout.order import stacks
@@ -60,26 +61,27 @@ def _show_overall(summary: Summary) -> None:
         if figures.r2 is not None:
             print(
                 f"Same {printable(column)}: {figures.within:.3f} against {figures.between:.3f} "
-                f"(R² {figures.r2:.2f}); {figures.neighbours:.0%} of nearest neighbours share it."
+                f"(partial R² {_figure(figures.partial_r2)}); "
+                f"{figures.neighbours:.0%} of nearest neighbours share it."
             )
 
 
 def _show_layers(summaries: Mapping[str, Summary]) -> None:
     first = next(iter(summaries.values()))
     columns = list(dict.fromkeys(c for summary in summaries.values() for c in summary.explained))
-    rows = [["layer", "sets", "ranks", *first.means, *(f"R² {column}" for column in columns)]]
+    rows = [["layer", "sets", "ranks", *first.means, *columns]]
     for name, summary in summaries.items():
         ranks = summary.matrix.ranks
-        shares = [summary.explained[c].r2 if c in summary.explained else None for c in columns]
-        rows.append(
-            [name, str(len(ranks)), f"{ranks.min()}-{ranks.max()}"]
-            + [
-                "-" if value is None else f"{value:.3f}"
-                for value in (*summary.means.values(), *shares)
-            ]
-        )
-    print(f"Mean {first.raw.title} at each layer")
+        shares = (summary.explained.get(column, Explained()).partial_r2 for column in columns)
+        figures = map(_figure, (*summary.means.values(), *shares))
+        rows.append([name, str(len(ranks)), f"{ranks.min()}-{ranks.max()}", *figures])
+    also = ", and each grouping's partial R²" if columns else ""
+    print(f"Mean {first.raw.title} at each layer{also}")
     _print_table(rows)
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

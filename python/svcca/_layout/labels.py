@@ -1,8 +1,9 @@
 """Placing a label beside each point so that none covers another.
 
 Each label tries spots on rings round its point, nearest first. Covering a label or a point is
-ruled out; a long leader line, a line through a label, and standing beside the wrong point all
-cost. Labels are placed one by one, then moved again with the others in view. Nothing is random.
+ruled out; a long leader line, a line through a label or a point, and standing beside the wrong
+point all cost. Labels are placed one by one, then moved again with the others in view. Nothing is
+random.
 """
 
 import unicodedata
@@ -22,7 +23,7 @@ _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _RINGS = ((0, 0.5, 1, 1.5), (2, 2.6, 3.3, 4, 5), (6, 7, 8, 9.5, 11), tuple(range(13, 60, 2)))
 _SWEEPS = 3
 # Costs, in the same unit.
-_THROUGH_LABEL, _WRONG_POINT, _CROSSING, _LEADER = 5.0, 2.0, 0.7, 0.5
+_THROUGH_LABEL, _THROUGH_POINT, _WRONG_POINT, _CROSSING, _LEADER = 5.0, 2.5, 2.0, 0.7, 0.5
 
 
 class Placement(NamedTuple):
@@ -114,12 +115,15 @@ class _Board:
         beside = _near(centres, others, half[None] + self.radius + 0.3 * self.unit).any(axis=1)
         through = _pierces(point, anchors[:, None], labels, halves).sum(axis=1)
         under = _pierces(starts, ends, centres[:, None], half).sum(axis=1)
+        # A line that passes under another point seems to end there.
+        apart = others[np.abs(others - point).max(axis=1) > self.radius]
+        hidden = _pierces(point, anchors[:, None], apart, np.full(2, 0.7 * self.radius)).any(axis=1)
         crossings = _crosses(point, anchors[:, None], starts, ends).sum(axis=1)
         costs: Floats = (
             gaps
             + _THROUGH_LABEL * (through + under)
             + _WRONG_POINT * beside * np.where(led, 0.25, 1)
-            + (_LEADER + _CROSSING * crossings) * led
+            + (_LEADER + _CROSSING * crossings + _THROUGH_POINT * hidden) * led
         )
         return costs
 

@@ -81,14 +81,18 @@ def draw_heatmap(
     lettering = Lettering([*names, *_legend.texts(sections)])
 
     low, high, clipped = color_range(scores)
-    image = ax.imshow(
+    edges = np.arange(n + 1) - 0.5
+    # imshow would resample to the page in floats, which takes three times the memory.
+    image = ax.pcolormesh(
+        edges,
+        edges,
         np.ma.masked_array(scores.values, np.eye(n, dtype=bool)),
         cmap=mpl.colormaps["viridis"].with_extremes(bad="0.9"),
         vmin=low,
         vmax=high,
-        interpolation="none",
-        aspect="auto",
+        rasterized=True,
     )
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(edges[-1], edges[0]))
     scale = ax.inset_axes((1.025, 0, 0.025, 0.35))
     bar = ax.figure.colorbar(image, cax=scale, extend="max" if clipped else "neither")
     bar.set_label(scores.title, size=8)
@@ -104,6 +108,7 @@ def draw_heatmap(
     # A long legend would run into the colour bar, so it stands beyond it.
     long = 12 * len(_legend.texts(sections)) > 0.5 * ax.bbox.height * 72 / ax.figure.dpi
     _legend.add_legend(ax, sections, lettering, gap=62 if long else 4)
+    _legend.make_room(ax)
 
     numbers = []
     for row, column in np.argwhere(~np.eye(n, dtype=bool)) if n <= _MOST_NUMBERED else ():

@@ -60,3 +60,13 @@ def add_legend(ax: Axes, sections: Sections, lettering: Lettering, gap: float = 
         label.set(text=lettering(text), **lettering.style)
         if heading:
             label.set_fontweight("bold")
+
+
+def make_room(ax: Axes) -> None:
+    """Narrow the axes until what stands to their right fits, unless a layout engine will."""
+    if ax.figure.figure.get_layout_engine() is not None or (whole := ax.get_tightbbox()) is None:
+        return
+    left, bottom, width, height = ax.get_position().bounds
+    spare = min(max(whole.x1 - ax.bbox.x1, 0) / ax.bbox.width, 0.5)
+    ax.set_position((left, bottom, width * (1 - spare), height))
+    ax.set_in_layout(True)  # set_position opts out of a later tight_layout

@@ -158,7 +158,9 @@ def draw_maps(
         if names:
             shown = [lettering(name) for name in names]
             PointLabels(ax, points, shown, 1.25 * radius, size=font, **lettering.style)
-    _legend.add_legend(axes[-1], sections, lettering)
+    if sections:
+        _legend.add_legend(axes[-1], sections, lettering)
+        _legend.make_room(axes[-1])
 
 
 def _new_axes(n_sets: int, panels: int) -> list[Axes]:
