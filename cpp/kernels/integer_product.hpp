@@ -1,6 +1,6 @@
 // C = AᵀB, or C += AᵀB, for one block of rows of two quantised matrices.
 //
-//   layout: a and b are QuantisedBlocks; C is column-major, with a.cols rows padded to 16.
+//   layout: a and b are QuantisedBlocks; C is column-major, with room for a.cols rows padded to 16.
 //           With `upper`, only the 16 × 16 tiles on or above the diagonal are written.
 //   error:  the integer sums are exact (see quantise.hpp); scaling them rounds to 2 ε of float32
 //
@@ -29,14 +29,16 @@ struct Tile {
   bool add;
 };
 
-template <int kPanels, int kColumns>
+template <int kVectors, int kColumns>
 void multiply_tile(const Tile& t) {
   constexpr int kWidth = Words::width;
-  constexpr int kVectors = kPanels * kPanel / kWidth;
   const Index length = t.pairs * kPanel;
   Words sums[kColumns][kVectors];
   unroll<kColumns>([&](int j) { unroll<kVectors>([&](int v) { sums[j][v] = Words::all(0); }); });
 
+#ifdef __GNUC__
+#pragma GCC unroll 2
+#endif
   for (Index at = 0; at < length; at += kPanel) {
     Words a[kVectors];
     unroll<kVectors>([&](Index v) {
@@ -58,15 +60,15 @@ void multiply_tile(const Tile& t) {
 }
 
 // Picks the tile of exactly this size, for the edges.
-template <int kPanels = kTilePanels, int kColumns = kTileColumns>
-void multiply_any_tile(const Tile& t, Index panels, Index columns) {
-  if constexpr (kPanels > 1) {
-    if (panels < kPanels) return multiply_any_tile<kPanels - 1, kColumns>(t, panels, columns);
+template <int kVectors = kTilePanels * kPanel / Words::width, int kColumns = kTileColumns>
+void multiply_any_tile(const Tile& t, Index vectors, Index columns) {
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) return multiply_any_tile<kVectors - 1, kColumns>(t, vectors, columns);
   }
   if constexpr (kColumns > 1) {
-    if (columns < kColumns) return multiply_any_tile<kPanels, kColumns - 1>(t, panels, columns);
+    if (columns < kColumns) return multiply_any_tile<kVectors, kColumns - 1>(t, vectors, columns);
   }
-  multiply_tile<kPanels, kColumns>(t);
+  multiply_tile<kVectors, kColumns>(t);
 }
 
 inline void integer_product(QuantisedBlock a, QuantisedBlock b, bool upper, bool add, float* c,
@@ -86,7 +88,7 @@ inline void integer_product(QuantisedBlock a, QuantisedBlock b, bool upper, bool
           multiply_any_tile(
               {a.words + p * length, b.words + q * length + first, a.steps + p * kPanel,
                b.steps + j, a.pairs, c + j * stride + p * kPanel, stride, add},
-              end - p, count);
+              (least(end * kPanel, a.cols) - p * kPanel + Words::width - 1) / Words::width, count);
           first += count;
         }
       }

@@ -1,5 +1,7 @@
-// Vectors as small arrays, which compilers turn into SSE2 or NEON.
+// Vectors of 16 bytes that any compiler can build: SSE2 or NEON with GCC and Clang, else arrays.
 #pragma once
+
+#include <cstring>
 
 #include "kernels/kernels.hpp"
 
@@ -11,11 +13,28 @@ constexpr int kRegisters = 16;
 template <class T>
 struct Vec {
   static constexpr int width = 16 / sizeof(T);
+
+#ifdef __GNUC__
+  using Lanes [[gnu::vector_size(16)]] = T;
+  Lanes lane;
+#define SVCCA_LANEWISE(op) \
+  friend Vec operator op(Vec a, Vec b) { return {a.lane op b.lane}; }
+#else
   T lane[width];
+#define SVCCA_LANEWISE(op)                                      \
+  friend Vec operator op(Vec a, Vec b) {                        \
+    return each([&](int i) { return a.lane[i] op b.lane[i]; }); \
+  }
+#endif
+  SVCCA_LANEWISE(+)
+  SVCCA_LANEWISE(-)
+  SVCCA_LANEWISE(*)
+  SVCCA_LANEWISE(/)
+#undef SVCCA_LANEWISE
 
   template <class Function>
   static Vec each(Function value) {
-    Vec out;
+    Vec out{};
     for (int i = 0; i < width; ++i) out.lane[i] = value(i);
     return out;
   }
@@ -23,30 +42,22 @@ struct Vec {
   static Vec load(const Source* p) {
     return each([p](int i) { return static_cast<T>(p[i]); });
   }
+  static Vec load(const T* p) {
+    Vec out{};
+    std::memcpy(&out.lane, p, sizeof out.lane);
+    return out;
+  }
   static Vec all(T x) {
     return each([x](int) { return x; });
   }
-  void store(T* p) const {
-    for (int i = 0; i < width; ++i) p[i] = lane[i];
-  }
+  void store(T* p) const { std::memcpy(p, &lane, sizeof lane); }
   [[nodiscard]] T sum() const {
     T total = 0;
     for (int i = 0; i < width; ++i) total += lane[i];
     return total;
   }
-  friend Vec operator+(Vec a, Vec b) {
-    return each([&](int i) { return a.lane[i] + b.lane[i]; });
-  }
-  friend Vec operator*(Vec a, Vec b) {
-    return each([&](int i) { return a.lane[i] * b.lane[i]; });
-  }
-  friend Vec operator/(Vec a, Vec b) {
-    return each([&](int i) { return a.lane[i] / b.lane[i]; });
-  }
   friend Vec plus_product(Vec c, Vec a, Vec b) { return c + a * b; }
-  friend Vec minus_product(Vec c, Vec a, Vec b) {
-    return each([&](int i) { return c.lane[i] - a.lane[i] * b.lane[i]; });
-  }
+  friend Vec minus_product(Vec c, Vec a, Vec b) { return c - a * b; }
   friend Vec lesser(Vec a, Vec b) {
     return each([&](int i) { return a.lane[i] < b.lane[i] ? a.lane[i] : b.lane[i]; });
   }

@@ -151,13 +151,22 @@ struct Words {
 inline Words operator^(Words a, Words b) { return {MM_WHOLE(xor)(a.v, b.v)}; }
 inline Words operator&(Words a, Words b) { return {MM_WHOLE (and)(a.v, b.v)}; }
 
-// c + a.low × b.low + a.high × b.high in each word, wrapping on overflow.
+// c + a.low × b.low + a.high × b.high in each word, wrapping on overflow. Given intrinsics, GCC
+// reorders and copies the sums until a tile no longer fits the registers, at half the speed.
 inline Words plus_pair_products(Words c, Words a, Words b) {
-#if SVCCA_BITS == 512 && !defined(SVCCA_EMULATE_AVX512)
-  return {_mm512_dpwssd_epi32(c.v, a.v, b.v)};
+#if defined(SVCCA_EMULATE_AVX512) || (SVCCA_BITS == 256 && !defined(__GNUC__))
+  c.v = MM(add_epi32)(c.v, MM(madd_epi16)(a.v, b.v));
+#elif !defined(__GNUC__)
+  c.v = _mm512_dpwssd_epi32(c.v, a.v, b.v);
+#elif SVCCA_BITS == 512
+  __asm__("vpdpwssd %2, %1, %0" : "+v"(c.v) : "v"(a.v), "v"(b.v));
 #else
-  return {MM(add_epi32)(c.v, MM(madd_epi16)(a.v, b.v))};
+  WordRegister products;
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+          : "+x"(c.v), "=&x"(products)
+          : "x"(a.v), "x"(b.v));
 #endif
+  return c;
 }
 
 #undef MM

@@ -22,7 +22,7 @@ template <class T>
 class Tridiagonaliser {
   using V = Vec<T>;
   static constexpr Index W = V::width;
-  static constexpr int kTogether = kRegisters == 32 ? 4 : 2;  // columns in one sweep
+  static constexpr int kTogether = W < 4 ? W : 4;  // columns in one sweep
 
  public:
   // Columns are packed end to end, each to the foot of its W × W diagonal tile.
