@@ -1,12 +1,13 @@
 """From scores to a map: the Laplacian eigenmap of Belkin and Niyogi (2003)."""
 
 import operator
+import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from svcca._matrix import SimilarityMatrix
-from svcca._scores import Floats, Scores, as_scores, listing
+from svcca._scores import Floats, Scores, as_scores, listing, pairs
 
 
 def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Floats:
@@ -35,6 +36,11 @@ def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Fl
         If there are not more sets than components, or if the sets fall into groups with no
         positive score between them, so that nothing places one group beside another.
 
+    Warns
+    -----
+    UserWarning
+        If all pairs have the same score, which leaves the map arbitrary.
+
     Examples
     --------
     >>> scores = [[1, 0.9, 0.2, 0.1], [0.9, 1, 0.3, 0.2], [0.2, 0.3, 1, 0.8], [0.1, 0.2, 0.8, 1]]
@@ -44,8 +50,8 @@ def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Fl
     return embed_scores(as_scores(similarity), operator.index(n_components))
 
 
-def embed_scores(scores: Scores, n_components: int = 2) -> Floats:
-    """Do the work of `embed`."""
+def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False) -> Floats:
+    """Do the work of `embed`; if `strict`, refuse a map that would show only rounding error."""
     from scipy.linalg import eigh
 
     values, labels = scores.values, scores.labels
@@ -68,6 +74,11 @@ def embed_scores(scores: Scores, n_components: int = 2) -> Floats:
     floor = scores.noise * weights[np.isfinite(weights)].max()
     np.fill_diagonal(weights, 0)
     _check_connected(weights > floor, labels)
+    if len(values) > n_components + 1 and np.ptp(pairs(weights)) <= floor:
+        problem = "every pair of sets has the same score, so any map of them is arbitrary"
+        if strict:
+            raise ValueError(problem)
+        warnings.warn(problem, stacklevel=3)
 
     # The normalised Laplacian is I - D^-1/2 W D^-1/2: its lowest eigenvectors are the highest of
     # the second term. The very highest is the same for any graph, and is dropped.

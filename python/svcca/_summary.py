@@ -57,7 +57,7 @@ def summarise(
     points = None
     if len(raw.labels) > 2:
         try:
-            points = embed_scores(shown)
+            points = embed_scores(shown, strict=True)
         except ValueError as error:
             warnings.warn(f"no map{f' of {name}' if name else ''}: {error}", stacklevel=2)
     color, marker = groups.choose(raw.labels, color, marker)

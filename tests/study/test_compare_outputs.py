@@ -114,6 +114,12 @@ def test_scores_without_a_map_are_still_written(cli, save):
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_identical_sets_get_no_map_of_rounding_error(cli, save, sets):
+    assert "same score" in cli("compare", save(dict.fromkeys(sets, sets["a"])), "-o", "out").err
+    assert "embedding.csv" not in written()
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_labels_stay_text_and_lead_no_file_astray(cli, sets, awkward_labels, tmp_path):
     labels = [*awkward_labels[:-1], "\x1b[2J", "Ελληνικά"]
     np.savez("in.npz", **{label: np.roll(sets["a"], i, 0) for i, label in enumerate(labels)})

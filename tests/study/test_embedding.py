@@ -30,6 +30,11 @@ def test_rounding_does_not_mirror_a_symmetric_picture():
         assert_allclose(embed(jittered), embed(chain), atol=1e-10)
 
 
+def test_equal_scores_warn_that_the_map_means_nothing():
+    with pytest.warns(UserWarning, match="arbitrary"):
+        assert embed(np.ones((5, 5))).shape == (5, 2)
+
+
 def test_three_sets_are_enough():
     points = embed([[1, 0.9, 0.1], [0.9, 1, 0.2], [0.1, 0.2, 1]])
     assert abs(points[0, 0] - points[1, 0]) < abs(points[0, 0] - points[2, 0])

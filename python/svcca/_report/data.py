@@ -9,7 +9,7 @@ import numpy as np
 from svcca._embedding import embed_scores
 from svcca._groups import Groups
 from svcca._layout import styles
-from svcca._layout.labels import MOST_LABELS, columns_wide, place, printable
+from svcca._layout.labels import MOST_LABELS, columns_wide, limits, place, printable
 from svcca._layout.order import by_cluster, color_range, positions
 from svcca._scores import Floats, Scores, pairs
 from svcca._summary import Summary
@@ -114,11 +114,11 @@ def _map(scores: Scores, rows: Sequence[int]) -> Json:
     """Embed some rows and place their labels, in the page's pixels; or say why there is no map."""
     scores = scores.take(rows)
     try:
-        points = embed_scores(scores)
+        points = embed_scores(scores, strict=True)
     except ValueError as error:
         return {"problem": str(error)}
-    span = np.ptp(points, axis=0)
-    points = (0.08 + 0.84 * (points - points.min(axis=0)) / np.where(span, span, 1)) * _FRAME
+    low, high = limits(points)
+    points = (points - low) / (high - low) * _FRAME
     font, radius = (15, 6.5) if len(rows) <= 30 else (13, 5.5) if len(rows) <= 60 else (11, 4.5)
     found: Json = {"rows": list(rows), "font": font, "radius": radius, "points": _pixels(points)}
     if len(rows) <= MOST_LABELS:

@@ -14,7 +14,7 @@ function summary(layer) {
   const { score, chance, adjusted } = layer.means;
   const count = (number) => number.toLocaleString("en");
   let text =
-    `${count(layer.sets.length)} sets of ${count(layer.samples)} samples, with rank ` +
+    `${count(layer.sets.length)} sets of ${count(layer.samples)} samples, of rank ` +
     `${rankRange(layer)}${layer.name && ` at ${layer.name}`}. ` +
     `The mean ${DATA.rawTitle} is ${fixed(score)}.`;
   if (layer.chance) {

@@ -97,7 +97,7 @@ def draw_layers(ax: Axes, layers: Mapping[str, Scores]) -> None:
         lines.values(),
         lines.keys(),
         loc="lower right",
-        bbox_to_anchor=(1, 1.06 if len(stacks) > 1 else 1),
+        bbox_to_anchor=(1, 1.09 if len(stacks) > 1 else 1),
         ncols=2,
         borderaxespad=0,
         frameon=False,

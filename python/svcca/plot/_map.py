@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from svcca._embedding import embed_scores
 from svcca._groups import Groups, GroupsLike, as_groups
 from svcca._layout import styles
-from svcca._layout.labels import MOST_LABELS
+from svcca._layout.labels import MOST_LABELS, limits
 from svcca._layout.order import stacks
 from svcca._matrix import SimilarityMatrix
 from svcca._scores import Floats, Scores, as_scores, listing
@@ -148,7 +148,8 @@ def draw_maps(
             x, y = points[[other == look for other in looks]].T
             edge = _legend.EDGE
             ax.scatter(x, y, size**2, color=look.color, marker=style, ec=edge, lw=0.4, zorder=3)
-        ax.margins(0.1)
+        low, high = limits(points)
+        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         ax.set(xticks=[], yticks=[])  # the coordinates have no unit
         ax.set_xlabel("eigenmap coordinate 1", size=8)
         ax.set_ylabel("eigenmap coordinate 2", size=8)
