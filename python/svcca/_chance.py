@@ -1,22 +1,73 @@
-"""The score that unrelated data would get."""
+"""The score that unrelated data would get.
+
+Centred samples span N = n − 1 dimensions. For two random subspaces of ranks p ≤ q there, with
+p + q ≤ N, the canonical correlations ρᵢ = sin φᵢ follow the real Jacobi ensemble:
+
+    density(φ) ∝ Πᵢ w(φᵢ) Πᵢ<ⱼ |ρᵢ² − ρⱼ²|,    w(φ) = sin(φ)^(q − p) cos(φ)^(N − p − q)
+
+Their expected sum is integrated exactly when p is small, and expanded in 1 / p otherwise.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from svcca._arrays import Floats
 
+_Integer: TypeAlias = int | np.integer[Any]
 
-def chance_level(n_samples: int, rank_x: ArrayLike, rank_y: ArrayLike) -> Floats:
-    """Return the expected score of unrelated sets, by Wachter's limiting law."""
-    low = np.minimum(rank_x, rank_y)[..., None] / (n_samples - 1)
-    high = np.maximum(rank_x, rank_y)[..., None] / (n_samples - 1)
-    angle = (np.arange(256) + 0.5) * np.pi / 256
-    middle = low * (1 - high) + high * (1 - low)
-    radius = 2 * np.sqrt(low * high * (1 - low) * (1 - high))
-    square = middle + radius * np.cos(angle)
-    density = (radius * np.sin(angle)) ** 2 / (2 * low * square * (1 - square) + 1e-300)
-    forced = np.maximum(low + high - 1, 0) / low
-    return np.asarray((np.sqrt(square) * density + forced).mean(axis=-1))
+# The expansion errs most when p = q, by about 0.35 / √(p³N): under 0.0002 from here on.
+_LEAST_EXPANDED_SIZE = 4e6
+# At ranks up to this its relative error is over 0.5%, however small the level itself.
+_SMALL_RANK = 8
+# Beyond this N, float64 cannot hold log w, and the expansion is good to 1e-7 at every rank.
+_LARGEST_EXACT_SPACE = 1e12
+_EXPANSION_NODES = 12
+
+
+@overload
+def chance_level(n_samples: _Integer, rank_x: _Integer, rank_y: _Integer) -> float: ...
+@overload
+def chance_level(n_samples: ArrayLike, rank_x: ArrayLike, rank_y: ArrayLike) -> Floats: ...
+def chance_level(n_samples: ArrayLike, rank_x: ArrayLike, rank_y: ArrayLike) -> float | Floats:
+    """Return the expected SVCCA or CCA score of two unrelated sets.
+
+    It is the mean canonical correlation of two random subspaces, as independent Gaussian sets
+    have, to within 0.0002. Nothing is simulated. For sparse or heavy-tailed sets, whose level can
+    differ, use `permutation_test`.
+
+    Parameters
+    ----------
+    n_samples : int or array-like of int
+        The number of samples that the sets share; at least 2.
+    rank_x, rank_y : int or array-like of int
+        The numbers of directions kept, from 1 to ``n_samples - 1``.
+
+    Returns
+    -------
+    float or ndarray
+        A float for three scalars; otherwise the arguments are broadcast together. It is exactly 1
+        where a rank is ``n_samples - 1``.
+
+    Examples
+    --------
+    >>> round(chance_level(1997, 330, 330), 3)
+    0.351
+    >>> chance_level([100, 1000, 10_000], 20, 20).round(3)
+    array([0.387, 0.119, 0.038])
+    """
+    samples = _counts(n_samples, "n_samples", least=2)
+    x, y = _counts(rank_x, "rank_x", least=1), _counts(rank_y, "rank_y", least=1)
+    (xs, x_places), (ys, y_places) = (np.unique(r, return_inverse=True) for r in (x, y))
+    if samples.ndim == 0 and len(xs) * len(ys) < np.broadcast(x, y).size:
+        # A large matrix of scores has few distinct ranks.
+        table = _levels(samples - 1, xs[:, None], ys)
+        return table[x_places.reshape(x.shape), y_places.reshape(y.shape)]
+    level = _levels(samples - 1, x, y)
+    return level if level.ndim else float(level)
 
 
 def adjust(score: ArrayLike, chance: ArrayLike) -> Floats:
@@ -24,3 +75,126 @@ def adjust(score: ArrayLike, chance: ArrayLike) -> Floats:
     room = 1 - np.asarray(chance, dtype=np.float64)
     gain = np.subtract(score, chance, dtype=np.float64)
     return np.divide(gain, room, out=np.zeros_like(gain), where=room > 0)
+
+
+def _counts(value: ArrayLike, name: str, *, least: int) -> Floats:
+    array = np.asarray(value)
+    if array.dtype.kind not in "iuf":
+        found = f"an array of {array.dtype}" if array.ndim else repr(value)
+        raise TypeError(f"{name} must be an integer or an array of integers, not {found}")
+    counts = array.astype(np.float64)
+    valid = np.isfinite(counts) & (counts == np.floor(counts)) & (counts >= least)
+    if not valid.all():
+        raise ValueError(f"{name} must be a whole number, at least {least}, not {array[~valid][0]}")
+    return counts
+
+
+def _levels(space: Floats, x: Floats, y: Floats) -> Floats:
+    space, low, high = np.broadcast_arrays(space, np.minimum(x, y), np.maximum(x, y))
+    if (over := high > space).any():
+        most, rank = space[over][0], high[over][0]
+        raise ValueError(
+            f"{most + 1:.0f} centred samples have at most {most:.0f} directions, so a rank of "
+            f"{rank:.0f} is impossible; the arguments are (n_samples, rank_x, rank_y)"
+        )
+    # Subspaces too large to avoid each other share some directions. Their other correlations are
+    # those of their orthogonal complements.
+    shared = np.maximum(low + high - space, 0)
+    free = _expected_sums(space.ravel(), (low - shared).ravel(), (high - shared).ravel())
+    return np.asarray((shared + free.reshape(low.shape)) / low)
+
+
+def _expected_sums(space: Floats, p: Floats, q: Floats) -> Floats:
+    """Return E Σρ for vectors of N, p and q."""
+    sums = np.zeros(len(p))
+    exact = (p <= _SMALL_RANK) | (p * p * p * space < _LEAST_EXPANDED_SIZE)
+    exact &= space <= _LARGEST_EXACT_SPACE
+    large = ~exact & (p > 0)
+    sums[large] = _in_chunks(_by_expansion, 8192, space[large], p[large], q[large])
+    for rank in set(p[exact].tolist()) - {0}:
+        chosen = exact & (p == rank)
+        # A complex number is a pair that np.unique sorts quickly.
+        cases, places = np.unique(space[chosen] + 1j * q[chosen], return_inverse=True)
+        integrate = functools.partial(_by_integration, int(rank))
+        sums[chosen] = _in_chunks(integrate, 128, cases.real, cases.imag)[places]
+    return sums
+
+
+def _in_chunks(function: Callable[..., Floats], size: int, *vectors: NDArray[Any]) -> Floats:
+    out = np.empty(len(vectors[0]))
+    for first in range(0, len(out), size):
+        out[first : first + size] = function(*(v[first : first + size] for v in vectors))
+    return out
+
+
+def _edges(space: Floats, p: Floats | int, q: Floats) -> tuple[Floats, Floats]:
+    """Return the least and the greatest φ in the limit of large ranks."""
+    middle, half = np.arcsin(np.sqrt(q / space)), np.arcsin(np.sqrt(p / space))
+    return middle - half, middle + half
+
+
+def _by_expansion(space: Floats, p: Floats, q: Floats) -> Floats:
+    """Return E Σρ by Wachter's law on [a, b], with the next term that real matrices have.
+
+    With R(ρ) = √((b² − ρ²)(ρ² − a²)), the law gives pq / N + N / π ∫ R / (1 + ρ) dρ, and the
+    next term is (a + b) / 4 − 1 / π ∫ ρ² / R dρ. Chebyshev's nodes absorb R's roots.
+    """
+    a, b = np.sin(_edges(space, p, q))
+    middle, radius = (a + b) / 2, (b - a) / 2
+    total = np.zeros(len(p))
+    for angle in (np.arange(_EXPANSION_NODES) + 0.5) * np.pi / _EXPANSION_NODES:
+        rho = middle + radius * np.cos(angle)
+        root = np.sqrt((rho + a) * (rho + b))
+        total += space * (radius * np.sin(angle)) ** 2 * root / (1 + rho) - rho**2 / root
+    return np.asarray(p * q / space + middle / 2 + total / _EXPANSION_NODES)
+
+
+def _by_integration(p: int, space: Floats, q: Floats) -> Floats:
+    """Return E Σρ by de Bruijn's identity, which turns the p-fold integral into a Pfaffian.
+
+    For functions fᵢ = w × (a polynomial of degree i in ρ²), the density integrates to Pf A, where
+    Aᵢⱼ = ∫∫ sign(φ − ψ) fᵢ(φ) fⱼ(ψ). Tilting w by exp(tρ) gives E Σρ = ½ tr(A⁻¹ dA/dt).
+    """
+    nodes, weights, signed_integral = _quadrature(32 * (2 + p // 8))
+    margin = 5 / np.sqrt(space)  # five deviations of the loosest angle
+    least, greatest = _edges(space, p, q)
+    least, greatest = np.maximum(least - margin, 0), np.minimum(greatest + margin, np.pi / 2)
+    angle = least[:, None] + (greatest - least)[:, None] * (nodes + 1) / 2
+    rho = np.sin(angle)
+    log_w = (q - p)[:, None] * np.log(rho) + (space - p - q)[:, None] * np.log(np.cos(angle))
+    f = _orthonormal_family(np.exp(log_w - log_w.max(axis=1, keepdims=True)), rho**2, p)
+
+    partners = f @ signed_integral.T
+    if p % 2:  # an odd order is bordered by the single integrals
+        partners = np.concatenate([partners, np.ones_like(f[:, :1])], axis=1)
+        f = np.concatenate([f, np.zeros_like(f[:, :1])], axis=1)
+    partners = (partners * weights).transpose(0, 2, 1)
+    pfaffian, slope = f @ partners, (f * rho[:, None]) @ partners
+    if p % 2:
+        pfaffian[:, p] = -pfaffian[:, :, p]
+    # dA/dt is slope − slopeᵀ, and its two terms have the same trace against A⁻¹.
+    return np.asarray(np.trace(np.linalg.solve(pfaffian, slope), axis1=1, axis2=2))
+
+
+def _orthonormal_family(first: Floats, variable: Floats, count: int) -> Floats:
+    """Return `first` times polynomials in `variable`, as (cases, count, nodes), by Lanczos."""
+    family: list[Floats] = []
+    new = first
+    for _ in range(count):
+        for old in family[-2:]:
+            new = new - old * (old * new).sum(axis=1, keepdims=True)
+        family.append(new / np.linalg.norm(new, axis=1, keepdims=True))
+        new = family[-1] * variable
+    return np.stack(family, axis=1)
+
+
+@functools.cache
+def _quadrature(count: int) -> tuple[Floats, Floats, Floats]:
+    """Return Gauss's nodes and weights, and the matrix that gives ∫ sign(node − t) f(t) dt."""
+    from numpy.polynomial import legendre
+
+    nodes, weights = legendre.leggauss(count)
+    degrees = np.arange(count)
+    to_series = (degrees[:, None] + 0.5) * legendre.legvander(nodes, count - 1).T * weights
+    from_left = legendre.legvander(nodes, count) @ legendre.legint(to_series, lbnd=-1)
+    return nodes, weights, 2 * from_left - weights
