@@ -6,21 +6,12 @@
 #include <utility>
 
 #include "core/decompose.hpp"
+#include "core/factor_steps.hpp"
 #include "core/gram.hpp"
 #include "core/noise_floor.hpp"
 
 namespace svcca {
 namespace {
-
-// Whether a basis from the first k eigenpairs of a float64 Gram matrix gives scores to `tolerance`.
-bool gram_suffices(const std::vector<double>& eigenvalues, Index k, Index limit, double tolerance) {
-  constexpr double kMargin = 45;  // at a tolerance of 1e-10, accepts r > 1e-4
-  const double error = DBL_EPSILON * eigenvalues.front();
-  if (!(kMargin * error < tolerance * eigenvalues[k - 1])) return false;
-  // The directions either side of the cut mix by their share of the error, over their gap.
-  const double share = error / std::sqrt(static_cast<double>(eigenvalues.size()));
-  return k == limit || share < tolerance * (eigenvalues[k - 1] - eigenvalues[k]);
-}
 
 bool factor_by_gram(Factors& f, Truncation truncation, double tolerance, const Job& job) {
   SymmetricEigen eigen;
@@ -47,19 +38,6 @@ void factor_by_qr(Factors& f, Truncation truncation, const Job& job) {
   while (k > 1 && svd.values[k - 1] <= resolved) --k;
   f.values.assign(svd.values.begin(), svd.values.begin() + k);
   f.vectors = transposed(svd.vt.row_range(0, k));
-}
-
-// The floor differs from one direction to the next, so what is dropped need not be a tail.
-void drop_noise(Factors& f) {
-  const NoiseFloor floor(f.x);
-  Index kept = 1;
-  for (Index j = 1; j < f.rank(); ++j) {
-    if (f.values[j] <= floor.along(f.vectors.col(j))) continue;
-    f.values[kept] = f.values[j];
-    copy(f.vectors.columns(j, 1), f.vectors.columns(kept++, 1));
-  }
-  f.values.resize(kept);
-  f.vectors.cols = kept;
 }
 
 // X V Σ⁻¹ is orthonormal only to ε times the condition number. One Cholesky step mends that.
@@ -93,7 +71,29 @@ Index Truncation::count(const std::vector<double>& eigenvalues, Index limit) con
 
 Index rank_limit(const Centred& x) { return std::min(x.varying_features(), x.input.samples - 1); }
 
-Factors factor(Centred x, Truncation truncation, double tolerance, const Job& job) {
+bool gram_suffices(const std::vector<double>& eigenvalues, Index k, Index limit, double tolerance) {
+  constexpr double kMargin = 45;  // at a tolerance of 1e-10, accepts r > 1e-4
+  const double error = DBL_EPSILON * eigenvalues.front();
+  if (!(kMargin * error < tolerance * eigenvalues[k - 1])) return false;
+  // The directions either side of the cut mix by their share of the error, over their gap.
+  const double share = error / std::sqrt(static_cast<double>(eigenvalues.size()));
+  return k == limit || share < tolerance * (eigenvalues[k - 1] - eigenvalues[k]);
+}
+
+// The floor differs from one direction to the next, so what is dropped need not be a tail.
+void drop_noise(Factors& f) {
+  const NoiseFloor floor(f.x);
+  Index kept = 1;
+  for (Index j = 1; j < f.rank(); ++j) {
+    if (f.values[j] <= floor.along(f.vectors.col(j))) continue;
+    f.values[kept] = f.values[j];
+    copy(f.vectors.columns(j, 1), f.vectors.columns(kept++, 1));
+  }
+  f.values.resize(kept);
+  f.vectors.cols = kept;
+}
+
+Factors scale_for(Centred x, Truncation truncation) {
   Factors f{std::move(x), {}, {}, {}};
   f.standardised = truncation.keeps_all(rank_limit(f.x));
   if (f.standardised) {
@@ -101,8 +101,12 @@ Factors factor(Centred x, Truncation truncation, double tolerance, const Job& jo
   } else {
     f.x.scale_together();
   }
-  // A cut by variance is defined by the SVD alone; a count may ask for more than the set has.
-  solve(f, truncation, f.standardised || truncation.rank > 0, tolerance, job);
+  return f;
+}
+
+Factors factor(Centred x, Truncation truncation, double tolerance, const Job& job) {
+  Factors f = scale_for(std::move(x), truncation);
+  solve(f, truncation, wants_denoising(f, truncation), tolerance, job);
   return f;
 }
 
