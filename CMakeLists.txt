@@ -19,6 +19,7 @@ find_package(Threads REQUIRED)
 pybind11_add_module(_core
   cpp/bindings/factor.cpp
   cpp/bindings/module.cpp
+  cpp/bindings/moments.cpp
   cpp/bindings/pairs.cpp
   cpp/bindings/runtime.cpp
   cpp/core/all_pairs.cpp
@@ -31,6 +32,7 @@ pybind11_add_module(_core
   cpp/core/input.cpp
   cpp/core/lapack.cpp
   cpp/core/measures.cpp
+  cpp/core/moments.cpp
   cpp/core/noise_floor.cpp
   cpp/core/nuclear_norm.cpp
   cpp/core/operand.cpp
@@ -42,6 +44,7 @@ pybind11_add_module(_core
   cpp/core/subspace.cpp
   cpp/core/svcca.cpp
   cpp/core/trace_sqrt.cpp
+  cpp/core/whiten_moments.cpp
   cpp/kernels/dispatch.cpp
   cpp/kernels/portable.cpp
 )

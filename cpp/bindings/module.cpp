@@ -5,6 +5,7 @@ namespace svcca::bindings {
 void bind_runtime(pybind11::module_& m);
 void bind_factor(pybind11::module_& m);
 void bind_pairs(pybind11::module_& m);
+void bind_moments(pybind11::module_& m);
 
 }  // namespace svcca::bindings
 
@@ -13,4 +14,5 @@ PYBIND11_MODULE(_core, m) {
   svcca::bindings::bind_runtime(m);
   svcca::bindings::bind_factor(m);
   svcca::bindings::bind_pairs(m);
+  svcca::bindings::bind_moments(m);
 }

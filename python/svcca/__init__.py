@@ -15,14 +15,17 @@ from svcca._embedding import embed
 from svcca._extract.recorder import record
 from svcca._extract.run import extract
 from svcca._matrix import PairedSimilarity, SimilarityMatrix
+from svcca._permutation import PermutationTest, permutation_test
 from svcca._pooling import mean_pool
 from svcca._sets import SaturationWarning
 from svcca._similarity import paired_similarity, similarity_matrix
 from svcca._subspace import Subspace, truncated_svd
 
 __all__ = [
+    "SVCCA",
     "Alignment",
     "PairedSimilarity",
+    "PermutationTest",
     "SaturationWarning",
     "SimilarityMatrix",
     "Subspace",
@@ -33,6 +36,7 @@ __all__ = [
     "extract",
     "mean_pool",
     "paired_similarity",
+    "permutation_test",
     "record",
     "show_config",
     "similarity_matrix",
@@ -42,9 +46,15 @@ __all__ = [
 
 if TYPE_CHECKING:
     from svcca import plot as plot
+    from svcca._estimator import SVCCA
 else:
 
     def __getattr__(name: str) -> object:
         if name == "plot":  # on first use, because it loads matplotlib
             return importlib.import_module("svcca.plot")
+        if name == "SVCCA":  # likewise, for scikit-learn
+            return importlib.import_module("svcca._estimator").SVCCA
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,11 +1,11 @@
 """CCA and SVCCA of one pair of sets."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from svcca import _core
@@ -13,7 +13,13 @@ from svcca._arrays import Floats, as_matrix, to_numpy
 from svcca._chance import adjust, chance_level
 from svcca._results import Result, read_only
 from svcca._runtime import run_few
-from svcca._sets import DEFAULT_VARIANCE, check_same_samples, check_truncation, warn_if_saturated
+from svcca._sets import (
+    DEFAULT_VARIANCE,
+    Set,
+    check_same_samples,
+    check_truncation,
+    warn_if_saturated,
+)
 from svcca._subspace import Subspace, as_set, factor_sets, leading
 
 
@@ -52,7 +58,7 @@ class Alignment(Result):
     @property
     def chance(self) -> float:
         """The expected score of unrelated sets with these ranks; see `chance_level`."""
-        return float(chance_level(self.n_samples, *self.ranks))
+        return chance_level(self.n_samples, *self.ranks)
 
     @property
     def adjusted(self) -> float:
@@ -84,8 +90,8 @@ class Alignment(Result):
             ``u[:, i]`` has ``correlations[i]`` with ``v[:, i]`` and none with any other column.
         """
         return (
-            _project(x, "x", self._x_mean, self.x_weights),
-            _project(y, "y", self._y_mean, self.y_weights),
+            project(x, "x", self._x_mean, self.x_weights),
+            project(y, "y", self._y_mean, self.y_weights),
         )
 
     @cached_property
@@ -190,7 +196,13 @@ def whiten_pair(
     return whitened(x), whitened(y)
 
 
-def align(x: Whitened, y: Whitened) -> Alignment:
+def align_sets(sets: Sequence[Set], variance: float, rank: int) -> Alignment:
+    """Run SVCCA on two sets of as many samples."""
+    x, y = (Whitened(**parts) for parts in factor_sets(sets, variance, rank, principal=False))
+    return align(x, y, (sets[0].name, sets[1].name))
+
+
+def align(x: Whitened, y: Whitened, names: tuple[str, str] = ("x", "y")) -> Alignment:
     """Run CCA on two bases."""
 
     def work(job: _core.Job) -> tuple[Floats, Floats]:
@@ -199,11 +211,12 @@ def align(x: Whitened, y: Whitened) -> Alignment:
 
     cross, correlations = run_few(work, problems=1, cost=x.basis.size * len(y.weights))
     result = Alignment(correlations, len(x.basis), cross, x.weights, y.weights, x.mean, y.mean)
-    warn_if_saturated(("x", "y"), result.ranks, result.n_samples)
+    warn_if_saturated(names, result.ranks, result.n_samples)
     return result
 
 
-def _project(data: ArrayLike, name: str, mean: Floats, weights: Floats) -> Floats:
+def project(data: ArrayLike, name: str, mean: Floats, weights: Floats) -> Floats:
+    """Return ``(data - mean) @ weights``."""
     array = as_matrix(to_numpy(data, name)[0], name)
     if array.shape[1] != len(mean):
         raise ValueError(

@@ -43,6 +43,21 @@ def canonical_correlations(cross: _Floats, /) -> _Floats: ...
 def canonical_weights(cross: _Floats, x: _Floats, y: _Floats, /) -> tuple[_Floats, _Floats]: ...
 def permuted_scores(a: _Floats, b: _Floats, seeds: Sequence[int], job: Job, /) -> _Floats: ...
 
+# cpp/bindings/moments.cpp
+
+def batch_moments(x: Input, y: Input, job: Job, /) -> _Floats: ...
+def merge_moments(a: _Floats, a_samples: int, b: _Floats, b_samples: int, /) -> _Floats: ...
+def whiten_moments(
+    table: _Floats,
+    samples: int,
+    x_features: int,
+    epsilons: tuple[float, float],
+    variance: float,
+    rank: int,
+    job: Job,
+    /,
+) -> tuple[_Floats, list[tuple[_Floats, _Floats, float, int]]]: ...
+
 # cpp/bindings/pairs.cpp
 
 class Measure:

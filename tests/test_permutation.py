@@ -1,0 +1,128 @@
+import collections
+import dataclasses
+import itertools
+import pickle
+import signal
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import oracle
+import svcca
+from svcca import permutation_test
+
+
+def test_related_sets_get_the_least_pvalue_and_a_null_at_chance():
+    x, y = oracle.related_sets(0, 300, [12, 20])
+    result, direct = permutation_test(x, y), svcca.svcca(x, y)
+    assert (result.score, result.ranks, result.n_samples) == (direct.score, direct.ranks, 300)
+    assert result.pvalue == 1 / 1000
+    assert result.null_scores.shape == (999,)
+    assert result.null_scores.mean() == pytest.approx(direct.chance, abs=0.002)
+
+
+def test_null_scores_are_those_of_every_order_equally_often():
+    x, y = np.random.default_rng(0).normal(size=(2, 5, 2))
+    orders = itertools.permutations(range(5))
+    truth = np.array([oracle.correlations(x[list(o)], y, rank=2).mean() for o in orders])
+    null = permutation_test(x, y, rank=2, n_permutations=6000).null_scores
+    distances = np.abs(null[:, None] - truth)
+    assert distances.min(axis=1).max() < 1e-10
+    counts = collections.Counter(distances.argmin(axis=1).tolist())
+    assert len(counts) == 120
+    assert stats.chisquare(list(counts.values())).pvalue > 0.001
+
+
+def test_pvalues_of_unrelated_sets_are_uniform():
+    rng = np.random.default_rng(1)
+    pvalues = [
+        permutation_test(*rng.exponential(size=(2, 30, 3)), n_permutations=9, seed=rng).pvalue
+        for _ in range(600)
+    ]
+    counts = np.bincount(np.rint(np.multiply(pvalues, 10)).astype(int), minlength=11)
+    assert counts[0] == 0
+    assert stats.chisquare(counts[1:]).pvalue > 0.001
+
+
+@pytest.mark.parametrize(("samples", "widths"), [(2, (1, 1)), (12, (30, 30)), (40, (5, 60))])
+def test_a_score_that_no_shuffle_can_change_has_a_pvalue_of_one(samples, widths):
+    with pytest.warns(svcca.SaturationWarning) as caught:
+        result = permutation_test(*oracle.related_sets(2, samples, widths), variance=1)
+    assert len(caught) == 1
+    assert result.pvalue == 1
+
+
+def test_shuffles_that_tie_count_against_the_score():
+    # 8 of the 24 orders pair the two classes perfectly.
+    result = permutation_test([0.1, 0.1, 0.7, 0.7], [3.3, 3.3, 1.9, 1.9], n_permutations=5000)
+    assert result.pvalue == pytest.approx(1 / 3, abs=0.025)
+
+
+def test_a_seed_gives_the_same_bits_on_any_thread_count():
+    x, y = oracle.related_sets(3, 500, [40, 30])
+
+    def null(**options):
+        return permutation_test(x, y, **{"n_permutations": 60, **options}).null_scores
+
+    assert np.array_equal(null(n_threads=1), null(n_threads=3))
+    assert np.array_equal(null(seed=5), null(seed=np.random.default_rng(5)))
+    assert np.array_equal(null()[:20], null(n_permutations=20))
+    assert not np.array_equal(null(seed=1), null(seed=2))
+    assert not np.array_equal(null(seed=None), null(seed=None))
+
+
+def test_subspaces_give_what_their_sets_give():
+    x, y = oracle.related_sets(4, 100, [8, 6])
+    plain = permutation_test(x, y, rank=3, n_permutations=20)
+    factored = permutation_test(svcca.truncated_svd(x), y, rank=3, n_permutations=20)
+    assert factored.ranks == (3, 3)
+    np.testing.assert_allclose(factored.null_scores, plain.null_scores, atol=1e-10, rtol=0)
+
+
+def test_progress_counts_up_to_the_number_of_shuffles():
+    calls = []
+    x, y = oracle.related_sets(5, 500, [30, 30])
+    permutation_test(x, y, n_permutations=300, progress=lambda *call: calls.append(call))
+    assert calls == sorted(set(calls))
+    assert calls[-1] == (300, 300)
+
+
+def test_ctrl_c_stops_the_shuffles():
+    x, y = oracle.related_sets(6, 2000, [60, 60])
+    seen = []
+
+    def interrupt(done, total):
+        seen.append(done)
+        signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        permutation_test(x, y, n_permutations=200_000, progress=interrupt)
+    assert seen[-1] < 200_000
+    assert permutation_test(x, y, n_permutations=9).pvalue == 0.1
+
+
+def test_the_result_is_immutable_and_pickles():
+    result = permutation_test(*oracle.related_sets(7, 50, [3, 3]), n_permutations=19)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.pvalue = 0
+    copy = pickle.loads(pickle.dumps(result))
+    assert np.array_equal(copy.null_scores, result.null_scores)
+    assert not copy.null_scores.flags.writeable
+    assert "pvalue=0.05" in repr(copy)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"n_permutations": 0}, ValueError, "n_permutations must be at least 1"),
+        ({"n_permutations": 1e3}, TypeError, "n_permutations must be an integer"),
+        ({"seed": -1}, ValueError, "seed must be"),
+        ({"seed": "a"}, TypeError, "seed must be"),
+        ({"n_threads": 0}, ValueError, "n_threads"),
+        ({"variance": 99}, ValueError, "pass 0.99"),
+    ],
+)
+def test_bad_options_are_named(options, error, message):
+    with pytest.raises(error, match=message):
+        permutation_test([1, 2, 3], [1, 3, 2], **options)
