@@ -17,6 +17,7 @@ find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 pybind11_add_module(_core
+  cpp/bindings/compat.cpp
   cpp/bindings/factor.cpp
   cpp/bindings/module.cpp
   cpp/bindings/moments.cpp
@@ -33,6 +34,7 @@ pybind11_add_module(_core
   cpp/core/lapack.cpp
   cpp/core/measures.cpp
   cpp/core/moments.cpp
+  cpp/core/neurons.cpp
   cpp/core/noise_floor.cpp
   cpp/core/nuclear_norm.cpp
   cpp/core/operand.cpp
@@ -40,11 +42,13 @@ pybind11_add_module(_core
   cpp/core/permutation.cpp
   cpp/core/product.cpp
   cpp/core/pwcca.cpp
+  cpp/core/roots.cpp
   cpp/core/single_factor.cpp
   cpp/core/subspace.cpp
   cpp/core/svcca.cpp
   cpp/core/trace_sqrt.cpp
   cpp/core/whiten_moments.cpp
+  cpp/core/whiten.cpp
   cpp/kernels/dispatch.cpp
   cpp/kernels/portable.cpp
 )

@@ -6,6 +6,7 @@ void bind_runtime(pybind11::module_& m);
 void bind_factor(pybind11::module_& m);
 void bind_pairs(pybind11::module_& m);
 void bind_moments(pybind11::module_& m);
+void bind_compat(pybind11::module_& m);
 
 }  // namespace svcca::bindings
 
@@ -15,4 +16,5 @@ PYBIND11_MODULE(_core, m) {
   svcca::bindings::bind_factor(m);
   svcca::bindings::bind_pairs(m);
   svcca::bindings::bind_moments(m);
+  svcca::bindings::bind_compat(m);
 }

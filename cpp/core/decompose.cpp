@@ -1,20 +1,57 @@
 #include "core/decompose.hpp"
 
+#include <cfloat>
+#include <cmath>
+
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
 namespace {
 
 using lapack::Int;
+using lapack::kIsComplex;
 using lapack::Routine;
+using Complex = std::complex<double>;
 
 // Calls run(work, size) twice: to ask LAPACK how much work space it wants, then with that much.
-template <class Run>
-void with_work(Matrix<double>& work, Run run) {
-  double wanted = 0;
+template <class T, class Run>
+void with_work(Matrix<T>& work, Run run) {
+  T wanted = 0;
   run(&wanted, Int{-1});
-  work.reshape(static_cast<Index>(wanted) + 1, 1);
+  work.reshape(static_cast<Index>(std::real(wanted)) + 1, 1);
   run(work.data, work.rows);
+}
+
+// LAPACK's own driver, which scales the matrix if it must.
+template <class T>
+Eigenpairs<T> eigen_by_driver(ConstView<T> a) {
+  static const Routine<T> driver(kIsComplex<T> ? "heevd" : "syev");
+  const Index order = a.rows;
+  Eigenpairs<T> out{std::vector<double>(order), clone(a)};
+  Matrix<T> work;
+  with_work(work, [&](T* space, Int size) {
+    if constexpr (kIsComplex<T>) {
+      const Matrix<double> reals(1 + 5 * order + 2 * order * order, 1);
+      const Matrix<Int> integers(3 + 5 * order, 1);
+      driver.checked('V', 'U', order, out.vectors.data, order, out.values.data(), space, size,
+                     reals.data, reals.rows, integers.data, integers.rows);
+    } else {
+      driver.checked('V', 'U', order, out.vectors.data, order, out.values.data(), space, size);
+    }
+  });
+  std::reverse(out.values.begin(), out.values.end());
+  for (Index j = 0; j < order / 2; ++j) {
+    std::swap_ranges(out.vectors.col(j), out.vectors.col(j + 1), out.vectors.col(order - 1 - j));
+  }
+  return out;
+}
+
+bool has_moderate_scale(ConstView<double> upper) {
+  double peak = 0;
+  for (Index j = 0; j < upper.cols; ++j) {
+    for (Index i = 0; i <= j; ++i) peak = std::max(peak, std::abs(upper(i, j)));
+  }
+  return peak > 1e-90 && peak < 1e90;
 }
 
 }  // namespace
@@ -32,7 +69,7 @@ void Tridiagonal<T>::reduce(View<T> a, T* tau) {
 template class Tridiagonal<float>;
 template class Tridiagonal<double>;
 
-bool SymmetricEigen::compute(ConstView<double> a) {
+bool SymmetricEigen::compute(ConstView<double> a, bool with_vectors) {
   static const Routine<double> sytrd("sytrd");
   static const Routine<double> stedc("stedc");
   // Beyond the last-level cache, LAPACK's blocked updates move less memory than our single pass.
@@ -57,8 +94,9 @@ bool SymmetricEigen::compute(ConstView<double> a) {
   vectors_.reshape(order, order);
   work_.reshape(1 + 4 * order + order * order, 1);
   integers_.reshape(3 + 5 * order, 1);
-  const int status = stedc.info('I', order, values.data(), off.data(), vectors_.data, order,
-                                work_.data, work_.rows, integers_.data, integers_.rows);
+  const int status =
+      stedc.info(with_vectors ? 'I' : 'N', order, values.data(), off.data(), vectors_.data, order,
+                 work_.data, work_.rows, integers_.data, integers_.rows);
   std::reverse(values.begin(), values.end());
   return status == 0;
 }
@@ -74,29 +112,92 @@ void SymmetricEigen::leading_vectors(View<double> out) {
                 out.stride, work_.data, work_.rows);
 }
 
-void Svd::compute(ConstView<double> a, bool with_vectors) {
-  static const Routine<double> gesdd("gesdd");
-  static const Routine<double> gesvd("gesvd");
+template <class T>
+Eigenpairs<T> hermitian_eigen(ConstView<T> a) {
+  if constexpr (!kIsComplex<T>) {
+    if (SymmetricEigen eigen; has_moderate_scale(a) && eigen.compute(a)) {
+      Eigenpairs<T> out{eigen.values(), Matrix<T>(a.rows, a.rows)};
+      eigen.leading_vectors(out.vectors);
+      return out;
+    }
+  }
+  return eigen_by_driver(a);
+}
+
+template Eigenpairs<double> hermitian_eigen(ConstView<double>);
+template Eigenpairs<Complex> hermitian_eigen(ConstView<Complex>);
+
+template <class T>
+void BasicSvd<T>::run(ConstView<T> a, char job) {
+  static const Routine<T> gesdd("gesdd");
+  static const Routine<T> gesvd("gesvd");
   const Index count = std::min(a.rows, a.cols);
-  const char job = with_vectors ? 'S' : 'N';
   values.resize(count);
-  u.reshape(a.rows, with_vectors ? count : 0);
-  vt.reshape(count, with_vectors ? a.cols : 0);
+  u.reshape(a.rows, job == 'A' ? a.rows : job == 'S' ? count : 0);
+  vt.reshape(job == 'A' ? a.cols : count, job == 'N' ? 0 : a.cols);
   integers_.reshape(8 * count, 1);
 
-  int status = 0;
-  copy(a, copy_.reshape(a.rows, a.cols));
-  with_work(work_, [&](double* work, Int size) {
-    status = gesdd.info(job, a.rows, a.cols, copy_.data, copy_.stride, values.data(), u.data,
-                        u.stride, vt.data, vt.stride, work, size, integers_.data);
+  // The complex routines take one more argument: real work space.
+  const auto solve = [&](auto... reals) {
+    int status = 0;
+    copy(a, copy_.reshape(a.rows, a.cols));
+    with_work(work_, [&](T* work, Int size) {
+      status = gesdd.info(job, a.rows, a.cols, copy_.data, copy_.stride, values.data(), u.data,
+                          u.stride, vt.data, vt.stride, work, size, reals..., integers_.data);
+    });
+    if (status == 0) return;
+    copy(a, copy_);
+    with_work(work_, [&](T* work, Int size) {
+      gesvd.checked(job, job, a.rows, a.cols, copy_.data, copy_.stride, values.data(), u.data,
+                    u.stride, vt.data, vt.stride, work, size, reals...);
+    });
+  };
+  if constexpr (kIsComplex<T>) {
+    solve(reals_.reshape(count, 7 + (job == 'N' ? 0 : 3 * count + 2 * std::max(a.rows, a.cols)))
+              .data);
+  } else {
+    solve();
+  }
+}
+
+template class BasicSvd<double>;
+template class BasicSvd<Complex>;
+
+std::vector<double> singular_values(ConstView<double> a) {
+  const Index order = std::min(a.rows, a.cols);
+  auto gram = zeros<double>(order, order);
+  multiply_by_adjoint<double>(a, a.rows == order ? Op::kPlain : Op::kAdjoint, gram);
+  // From the Gram matrix, σ errs by about ε σ₁² / σ.
+  constexpr double kSmallest = DBL_EPSILON / 1e-10;
+  if (SymmetricEigen eigen;
+      has_moderate_scale(gram) && eigen.compute(gram, false) &&
+      eigen.values().back() > kSmallest * kSmallest * eigen.values().front()) {
+    std::vector<double> values = eigen.values();
+    for (double& value : values) value = std::sqrt(value);
+    return values;
+  }
+  Svd svd;
+  svd.compute(a, false);
+  return svd.values;
+}
+
+template <class T>
+void rotate_by_qr(View<T> a, View<T> b) {
+  static const Routine<T> geqrf("geqrf");
+  static const Routine<T> ormqr(kIsComplex<T> ? "unmqr" : "ormqr");
+  const Matrix<T> tau(std::min(a.rows, a.cols), 1);
+  Matrix<T> work;
+  with_work(work, [&](T* space, Int size) {
+    geqrf.checked(a.rows, a.cols, a.data, a.stride, tau.data, space, size);
   });
-  if (status == 0) return;
-  copy(a, copy_);
-  with_work(work_, [&](double* work, Int size) {
-    gesvd.checked(job, job, a.rows, a.cols, copy_.data, copy_.stride, values.data(), u.data,
-                  u.stride, vt.data, vt.stride, work, size);
+  with_work(work, [&](T* space, Int size) {
+    ormqr.checked('L', kIsComplex<T> ? 'C' : 'T', b.rows, b.cols, tau.rows, a.data, a.stride,
+                  tau.data, b.data, b.stride, space, size);
   });
 }
+
+template void rotate_by_qr(View<double>, View<double>);
+template void rotate_by_qr(View<Complex>, View<Complex>);
 
 std::vector<double> leading_signs(ConstView<double> a) {
   std::vector<double> signs;

@@ -25,7 +25,7 @@ class Tridiagonal {
 class SymmetricEigen {
  public:
   // Reads a's upper triangle, whose norm must be within 1e±100. False if the iteration failed.
-  [[nodiscard]] bool compute(ConstView<double> a);
+  [[nodiscard]] bool compute(ConstView<double> a, bool with_vectors = true);
 
   [[nodiscard]] const std::vector<double>& values() const { return reduced_.diagonal; }
 
@@ -38,18 +38,47 @@ class SymmetricEigen {
   Matrix<lapack::Int> integers_;
 };
 
-// The thin SVD A = U diag(values) Vᵀ: by gesdd, or by the slower gesvd if that does not converge.
-class Svd {
+// A = V diag(values) Vᴴ, values descending.
+template <class T>
+struct Eigenpairs {
+  std::vector<double> values;
+  Matrix<T> vectors;
+};
+
+// Every eigenpair of a real or complex Hermitian matrix of any scale, from its upper triangle.
+template <class T>
+Eigenpairs<T> hermitian_eigen(ConstView<T> a);
+
+// A = U diag(values) Vᴴ: by gesdd, or by the slower gesvd if that does not converge.
+template <class T>
+class BasicSvd {
  public:
   std::vector<double> values;
-  Matrix<double> u, vt;
+  Matrix<T> u, vt;
 
-  void compute(ConstView<double> a, bool with_vectors);
+  // The thin SVD.
+  void compute(ConstView<T> a, bool with_vectors) { run(a, with_vectors ? 'S' : 'N'); }
+
+  // With U and V square.
+  void compute_full(ConstView<T> a) { run(a, 'A'); }
 
  private:
-  Matrix<double> copy_, work_;
+  void run(ConstView<T> a, char job);
+
+  Matrix<T> copy_, work_;
+  Matrix<double> reals_;
   Matrix<lapack::Int> integers_;
 };
+
+using Svd = BasicSvd<double>;
+
+// Singular values, descending, each good to 1e-10 times the largest. They come from the Gram
+// matrix, at a third of the cost, unless the smallest is too small for that.
+std::vector<double> singular_values(ConstView<double> a);
+
+// Replaces b by Qᴴb, where a = QR by Householder reflections. a is overwritten.
+template <class T>
+void rotate_by_qr(View<T> a, View<T> b);
 
 // The sign of each column's largest entry. Dividing by it makes a singular vector unique.
 std::vector<double> leading_signs(ConstView<double> a);

@@ -7,7 +7,7 @@ singular values reach 99% of the total, runs CCA, and averages all the correlati
 import importlib
 from typing import TYPE_CHECKING
 
-from svcca import datasets
+from svcca import cca_core, datasets, dft_ccas, numpy_pca, numpy_pls, pwcca
 from svcca._alignment import Alignment, cca, svcca
 from svcca._chance import chance_level
 from svcca._config import show_config
@@ -30,13 +30,18 @@ __all__ = [
     "SimilarityMatrix",
     "Subspace",
     "cca",
+    "cca_core",
     "chance_level",
     "datasets",
+    "dft_ccas",
     "embed",
     "extract",
     "mean_pool",
+    "numpy_pca",
+    "numpy_pls",
     "paired_similarity",
     "permutation_test",
+    "pwcca",
     "record",
     "show_config",
     "similarity_matrix",

@@ -93,3 +93,32 @@ def prepare_sets(
 def score_pairs(
     operands: Sequence[_Bytes], pairs: NDArray[np.int64], recipe: Recipe, job: Job, /
 ) -> tuple[_Floats, dict[str, float]]: ...
+
+# cpp/bindings/compat.cpp
+
+_Numbers = NDArray[Any]
+_Side = tuple[_Numbers, NDArray[np.int64], Any]  # means, kept neurons, and the root or None
+_Whitened = tuple[_Side, _Side, Any]  # the last is the whitened cross-covariance, or None
+
+class _Steps:
+    def whiten_pairs(
+        self, pairs: Sequence[tuple[Input, Input]], epsilon: float, with_roots: bool, job: Job, /
+    ) -> list[_Whitened]: ...
+    def whiten_covariances(
+        self, xx: _Numbers, xy: _Numbers, yy: _Numbers, rounding: float, job: Job, /
+    ) -> _Whitened: ...
+    def svds(
+        self, matrices: Sequence[_Numbers], with_vectors: bool, full: bool, job: Job, /
+    ) -> list[tuple[Any, _Floats, Any]]: ...
+    def directions(
+        self, inputs: Sequence[Input], weights: Sequence[_Numbers], job: Job, /
+    ) -> list[_Numbers]: ...
+    def cross_covariance(self, x: Input, y: Input, job: Job, /) -> tuple[_Numbers, int]: ...
+    def compress(self, x: Input, job: Job, /) -> tuple[_Numbers, int]: ...
+    def projection_weights(
+        self, x: Input, kept: Sequence[int], rotation: _Numbers, job: Job, /
+    ) -> _Floats: ...
+    def square_root(self, matrix: _Numbers, rounding: float, /) -> _Numbers: ...
+
+real_steps: _Steps
+complex_steps: _Steps

@@ -1,0 +1,99 @@
+// Passes over activations as google/svcca sees them: X is p neurons × n datapoints, real or
+// complex, and Xc is X with each neuron's mean removed.
+#pragma once
+
+#include <vector>
+
+#include "core/input.hpp"
+#include "core/lapack.hpp"
+
+namespace svcca {
+
+using Complex = std::complex<double>;
+using Indices = std::vector<Index>;
+
+// Xc × 2^exponent, read in place. A complex neuron is two adjacent features of the input: its
+// real part, then its imaginary part.
+template <class T>
+struct Neurons {
+  static constexpr Index kParts = lapack::kIsComplex<T> ? 2 : 1;
+
+  Centred centred;
+  int exponent = 0;
+
+  Neurons() = default;
+  // Throws std::domain_error if the input holds a NaN or an infinity.
+  Neurons(const Input& input, const Job& job);
+
+  [[nodiscard]] Index count() const { return centred.input.features / kParts; }
+  [[nodiscard]] Index datapoints() const { return centred.input.samples; }
+  [[nodiscard]] double squared_length(Index neuron) const;
+  [[nodiscard]] std::vector<T> means() const;  // of X itself, unscaled
+
+  // Writes every neuron of datapoints [first, first + out.cols).
+  void load(Index first, View<T> out) const;
+};
+
+// Two sets over the same datapoints. Z is x stacked on y, each as it is scaled.
+template <class T>
+struct NeuronPair {
+  Neurons<T> x, y;
+
+  NeuronPair(const Input& first, const Input& second, const Job& job);
+
+  [[nodiscard]] Index count() const { return x.count() + y.count(); }
+  [[nodiscard]] Index datapoints() const { return x.datapoints(); }
+  void load(Index first, View<T> out) const;
+
+  // The upper triangle of ZZᴴ.
+  [[nodiscard]] Matrix<T> gram(const Job& job) const;
+
+  // The upper triangular R with RᴴR = ZZᴴ, by Householder QR.
+  [[nodiscard]] Matrix<T> triangle(const Job& job) const;
+};
+
+// The functions of one step each that the google/svcca modules are made from, beside whiten.hpp.
+template <class T>
+struct NeuronMaps {
+  // Xc Ycᴴ / (n − 1) = matrix × 2^exponent
+  struct Scaled {
+    Matrix<T> matrix;
+    int exponent;
+  };
+  static Scaled cross_covariance(const NeuronPair<T>& pair, const Job& job);
+
+  // A p × p matrix with the singular values and left singular vectors of Xc.
+  static Scaled compress(const Neurons<T>& x, const Job& job);
+
+  // (weights Xc + m)ᵀ, n × k, where weights is k × p and m holds the first k neurons' means.
+  static Matrix<T> directions(const Neurons<T>& x, ConstView<T> weights, const Job& job);
+
+  // PWCCA's weights as google/svcca computes them, on the k neurons listed. With hᵢ the rows of
+  // rotation Xc + m orthonormalised in order, weight i is in proportion to Σⱼ |⟨hᵢ, Xⱼ⟩|.
+  static std::vector<double> projection_weights(const Neurons<T>& x, const Indices& kept,
+                                                ConstView<T> rotation, const Job& job);
+};
+
+inline double conjugate(double value) { return value; }
+inline Complex conjugate(Complex value) { return std::conj(value); }
+
+// The matrix whose entry (i, j) is entry(i, j).
+template <class Entry>
+auto tabulate(Index rows, Index cols, Entry entry) {
+  Matrix<decltype(entry(0, 0))> out(rows, cols);
+  for (Index j = 0; j < cols; ++j) {
+    for (Index i = 0; i < rows; ++i) out(i, j) = entry(i, j);
+  }
+  return out;
+}
+
+// Calls use(part, first, size) in parallel on one consecutive part of [0, count) for each worker.
+template <class Use>
+void in_parts(Index count, const Job& job, Use use) {
+  const Index size = ceil_div(count, job.workers());
+  parallel_for(ceil_div(count, size), job, [&](Index part, int) {
+    use(part, part * size, std::min(size, count - part * size));
+  });
+}
+
+}  // namespace svcca

@@ -1,0 +1,7 @@
+"""`svcca.cca_core`, under the name that scripts written for google/svcca import."""
+
+import sys
+
+from svcca.cca_core import *  # noqa: F403 (for type checkers, which do not follow the next line)
+
+sys.modules[__name__] = sys.modules["svcca.cca_core"]

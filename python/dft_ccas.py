@@ -1,0 +1,7 @@
+"""`svcca.dft_ccas`, under the name that scripts written for google/svcca import."""
+
+import sys
+
+from svcca.dft_ccas import *  # noqa: F403 (for type checkers, which do not follow the next line)
+
+sys.modules[__name__] = sys.modules["svcca.dft_ccas"]

@@ -1,0 +1,7 @@
+"""`svcca.numpy_pca`, under the name that scripts written for google/svcca import."""
+
+import sys
+
+from svcca.numpy_pca import *  # noqa: F403 (for type checkers, which do not follow the next line)
+
+sys.modules[__name__] = sys.modules["svcca.numpy_pca"]

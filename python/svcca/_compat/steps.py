@@ -1,0 +1,107 @@
+"""The core's steps, each run on the threads that suit it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from svcca import _core
+from svcca._arrays import Floats
+from svcca._compat.inputs import Activations, Array, locating_bad_values, steps_for
+from svcca._machine import worker_count
+from svcca._runtime import _SMALL_WORK, run, run_few
+
+T = TypeVar("T")
+
+# Up to this many neurons, reading the data is much of the work, and BLAS's threads cannot share it.
+_NARROW = 256
+
+_STAGES = (
+    "covariances regularised and factored",
+    "inverse square roots applied",
+    "whitened cross-covariance formed",
+    "finding its singular values",
+    "canonical correlations ready",
+)
+
+
+@dataclass(frozen=True)
+class Side:
+    """One set's part of a CCA. Its canonical weights are ``rotation @ root``."""
+
+    means: Array
+    kept: Array  # the indices of the neurons that epsilon spares
+    root: Array | None
+    rotation: Array | None = None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A CCA. It has no correlations if either side keeps no neuron."""
+
+    x: Side
+    y: Side
+    correlations: Floats | None = None
+
+
+def run_over(work: Callable[[_core.Job], T], sets: Sequence[Activations]) -> T:
+    """Run work that passes over the datapoints of these sets."""
+    cost = sum(2.0 * each.array.size * (each.neurons + 16) for each in sets)
+    with locating_bad_values(*sets):
+        if cost >= _SMALL_WORK and max(each.neurons for each in sets) <= _NARROW:
+            return run(work, cost=cost, workers=worker_count())
+        return run_few(work, problems=max(len(sets), 2), cost=cost)
+
+
+def svds(
+    matrices: Sequence[Array], *, vectors: bool = True, full: bool = False, verbose: bool = False
+) -> list[tuple[Array, Floats, Array]]:
+    """Return (U, s, Vᴴ) for each matrix; U and Vᴴ are None without `vectors`."""
+    if not matrices:
+        return []
+    if verbose:
+        print(*_STAGES[:-1], sep="\n", flush=True)
+    steps = steps_for(*matrices)
+    cost = sum(10.0 * matrix.size * max(matrix.shape) for matrix in matrices)
+    results = run_few(
+        lambda job: steps.svds(matrices, vectors, full, job), problems=len(matrices), cost=cost
+    )
+    if verbose:
+        print(_STAGES[-1])
+    return results
+
+
+def solve(
+    pairs: Sequence[tuple[Activations, Activations]],
+    epsilon: float,
+    *,
+    vectors: bool,
+    verbose: bool = False,
+) -> list[Solution]:
+    """Return the CCA of each pair, with its roots and rotations if `vectors`."""
+    sets = [each for pair in pairs for each in pair]
+    steps = steps_for(*(each.array for each in sets))
+    inputs = [(x.to_core(steps), y.to_core(steps)) for x, y in pairs]
+    whitened = run_over(lambda job: steps.whiten_pairs(inputs, epsilon, vectors, job), sets)
+    crosses = [cross for _, _, cross in whitened if cross is not None]
+    decomposed = iter(svds(crosses, vectors=vectors, full=True, verbose=verbose))
+
+    solutions = []
+    for x, y, cross in whitened:
+        if cross is None:
+            solutions.append(Solution(Side(*x), Side(*y)))
+        else:
+            u, s, vh = next(decomposed)
+            solutions.append(Solution(Side(*x, adjoint(u) if vectors else None), Side(*y, vh), s))
+    return solutions
+
+
+def directions(sets: Sequence[Activations], weights: Sequence[Array]) -> list[Array]:
+    """Return ``weights @ centred`` for each set, with the mean of neuron i added to row i."""
+    steps = steps_for(*weights)
+    inputs = [each.to_core(steps) for each in sets]
+    return run_over(lambda job: steps.directions(inputs, weights, job), sets)
+
+
+def adjoint(matrix: Array) -> Array:
+    """Return the conjugate transpose."""
+    return matrix.conj().T
