@@ -41,14 +41,23 @@ const Measure& find_measure(const std::string& name) {
 Footprint footprint(Index samples, Index features, const Recipe& recipe) {
   const OperandHeader header = recipe.measure->largest(samples, features, recipe);
   const auto real = [](Index count) { return static_cast<double>(count); };
-  const double order = real(header.samples > samples ? samples : std::min(samples, features));
-  const double k = real(padded(header.columns) + kPanel);
-  // The SVD route holds the most square matrices at once, and three blocks of the input.
+  constexpr double kBlasBuffers = 1 << 21;
+  constexpr double kVectorsAFeature = 16;
+  // CKA holds one square matrix, on the side that the recipe says. The others work on the smaller
+  // side, where the SVD route holds the most at once. All may hold three blocks of the input.
+  const bool kernel = recipe.measure->chance == Chance::kOfKernels;
+  const Index side = recipe.few_samples ? samples : features;
+  const double order = real(kernel ? side : std::min(samples, features));
   const double block = order * real(std::min(block_samples(features), std::max(samples, features)));
-  const double squares = header.samples > samples ? 1 : 9;
-  return {
-      real(header.bytes()), 8 * (squares * order * order + 3 * block + 8 * real(features)),
-      8 * k * ((recipe.measure->symmetric ? 5 : 14) * k + 512) + 8 * k * real(header.extra_rows)};
+  // PWCCA's loadings are made beside the operand, and turned once for each pair.
+  const double loadings = kernel ? 0 : real(header.extra_rows) * real(padded(header.extra_cols));
+  const double preparing =
+      (kernel ? 1 : 9) * order * order + 3 * block + kVectorsAFeature * real(features) + loadings;
+
+  const double k = real(padded(header.columns) + kPanel);
+  const double reducing = recipe.measure->symmetric ? 5 : 14;
+  const double pairing = k * ((kernel ? 1 : reducing) * k + 512) + 1.25 * loadings;
+  return {real(header.bytes()), 8 * preparing + kBlasBuffers, 8 * pairing};
 }
 
 }  // namespace svcca

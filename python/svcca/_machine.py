@@ -1,10 +1,14 @@
-"""How many cores and how much memory this process may use."""
+"""The cores, memory and scratch space that this process may use."""
 
+import ctypes
+import functools
 import math
 import numbers
 import os
+import re
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 # OpenBLAS has a fixed number of buffers, and aborts when more threads than that call it at once.
@@ -13,6 +17,8 @@ _MOST_WORKERS = 24 if sys.platform == "win32" else 64
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _MEMINFO = Path("/proc/meminfo")
+_MOUNTS = Path("/proc/self/mounts")
+_SIZE = re.compile(r"\s*([0-9]*\.?[0-9]+(?:e[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 def worker_count(n_threads: int | None = None) -> int:
@@ -55,7 +61,45 @@ def format_size(size: float) -> str:
     for unit, factor in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
         if size >= factor:
             return f"{size / factor:,.1f} {unit}"
-    return f"{size / 1e3:.1f} kB"
+    return f"{size / 1e3:.1f} kB" if size >= 1e3 else f"{size:.0f} bytes"
+
+
+def parse_size(size: float | str) -> float:
+    """Return the bytes in a number of them, or in a text such as "4GB" or "500 MiB"."""
+    if isinstance(size, bool) or not isinstance(size, str | numbers.Real):
+        raise TypeError(f"memory must be a size such as '4GB' or a number of bytes, not {size!r}")
+    if not isinstance(size, str):
+        count = float(size)
+    elif found := _SIZE.fullmatch(size):
+        number, prefix, binary = found.groups(" ")
+        count = float(number) * float(1024 if binary.strip() else 1000) ** " kmgt".index(
+            prefix.lower()
+        )
+    else:
+        count = math.nan
+    if not count > 0:
+        raise ValueError(f"memory must be a positive size such as '4GB' or '500MiB', not {size!r}")
+    return float(count)
+
+
+def return_freed_memory() -> None:
+    """Have glibc give back the freed memory that it would otherwise keep resident."""
+    if trim := _malloc_trim():
+        trim(0)
+
+
+def scratch_folder() -> str:
+    """Return the folder for large temporary files: by default, one that is not itself memory."""
+    usual = tempfile.gettempdir()
+    in_memory = f" {usual} tmpfs " in _read(_MOUNTS)
+    if in_memory and "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
+        return "/var/tmp"
+    return usual
+
+
+@functools.cache
+def _malloc_trim() -> Callable[[int], int] | None:
+    return getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 def _default_threads() -> int:

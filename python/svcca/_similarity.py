@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca import _core
-from svcca._machine import require_memory, worker_count
+from svcca._machine import parse_size, worker_count
 from svcca._matrix import PairedSimilarity, SimilarityMatrix
-from svcca._pair_loop import Recipe, Scored, score_pairs
+from svcca._pair_loop import Recipe, Resources, Scored, score_pairs
+from svcca._pair_loop.budget import BYTES_PER_PAIR, Budget
+from svcca._pair_loop.cluster import check_client
+from svcca._pair_loop.inputs import File, StoredSet
 from svcca._progress import Progress
 from svcca._sets import (
     DEFAULT_VARIANCE,
@@ -21,10 +25,14 @@ from svcca._sets import (
 )
 from svcca._subspace import Subspace, as_set
 
-Sets: TypeAlias = Mapping[Any, ArrayLike | Subspace] | Iterable[ArrayLike | Subspace]
+if TYPE_CHECKING:
+    from distributed import Client
+
+_OneSet: TypeAlias = ArrayLike | Subspace | os.PathLike[str] | File
+Sets: TypeAlias = Mapping[Any, _OneSet] | Iterable[_OneSet]
 Precision: TypeAlias = Literal["auto", "exact", "fast"]
 
-# Up to this many samples a feature, a set's n × n kernel takes at most thrice the room of the set.
+# Up to this many samples a feature, the n × n kernels take at most thrice the room of the sets.
 _FEW_SAMPLES_A_FEATURE = 6
 
 
@@ -38,14 +46,18 @@ def similarity_matrix(
     precision: Precision = "auto",
     n_threads: int | None = None,
     progress: Progress = None,
+    memory: float | str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    executor: "Client | None" = None,
 ) -> SimilarityMatrix:
     """Score every pair of sets, factoring each set once.
 
     Parameters
     ----------
     sets : mapping, sequence or 3-D array
-        Each set is an array-like of shape (samples, features), or a `Subspace`. All have the same
-        samples in the same order; their widths may differ. A mapping's keys become the labels.
+        Each set is an array-like of shape (samples, features), the path of a .npy file that holds
+        one, or a `Subspace`. All have the same samples in the same order; their widths may differ.
+        A mapping's keys become the labels.
     others : like `sets`, optional
         Score each of `sets` against each of these, instead of against each other.
     variance : float, default 0.99
@@ -64,11 +76,26 @@ def similarity_matrix(
     progress : bool or callable, optional
         By default, a bar when the work is long and someone is watching. A callable receives
         ``(done, total)``, counting sets and pairs.
+    memory : str or int, optional
+        The most that the call may add to the process, as "4GB" or in bytes; by default 80% of what
+        is available. Bases that do not fit go to a temporary file. With `executor`, what each
+        worker may spend on its running tasks.
+    checkpoint : path, optional
+        A folder that keeps finished bases and scores, by the content of the sets and the options.
+        A later call computes only what it lacks, and gives the same bits.
+    executor : dask.distributed.Client, optional
+        Do the work on this client's cluster, in place of `n_threads` threads here. Sets given as
+        paths are read by the workers.
 
     Returns
     -------
     SimilarityMatrix
         Without `others` its diagonal is exactly 1 and, but for PWCCA, it is exactly symmetric.
+
+    Raises
+    ------
+    MemoryError
+        If not even one set, or one pair, fits the budget. The message gives a size that would do.
 
     Warns
     -----
@@ -83,10 +110,12 @@ def similarity_matrix(
     >>> round(m["a", "b"], 6), round(m["a", "c"], 1)
     (1.0, 0.1)
     """
+    resources = _resources(n_threads, memory, checkpoint, executor)
     rows = _labelled(sets, "sets")
     columns = None if others is None else _labelled(others, "others")
     count = len(rows)
-    require_memory(64.0 * count * len(columns or rows), f"a matrix of {count} rows")
+    needed = BYTES_PER_PAIR * (count * len(columns) if columns else count * (count - 1) // 2)
+    Budget.here(None, needed).require(needed, f"a matrix of {count:,} rows")
     if columns is None:
         pairs = np.column_stack(np.triu_indices(count, 1))
     else:
@@ -94,7 +123,7 @@ def similarity_matrix(
 
     named = _named(rows, "") + _named(columns or {}, " of others")
     scores, fields = _score(
-        named, count, pairs, variance, rank, measure, precision, n_threads, progress
+        named, count, pairs, variance, rank, measure, precision, resources, progress
     )
     if columns is None:
         values = np.eye(count)
@@ -115,6 +144,9 @@ def paired_similarity(
     precision: Precision = "auto",
     n_threads: int | None = None,
     progress: Progress = None,
+    memory: float | str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    executor: "Client | None" = None,
 ) -> PairedSimilarity:
     """Score each set against the one with the same label, as before and after fine-tuning.
 
@@ -123,7 +155,7 @@ def paired_similarity(
     a, b : mapping, sequence or 3-D array
         As `sets` in `similarity_matrix`. Two mappings are matched by key, and labels that only
         one of them has are left out; sequences are matched by position, and must be as long.
-    variance, rank, measure, precision, n_threads, progress
+    variance, rank, measure, precision, n_threads, progress, memory, checkpoint, executor
         As in `similarity_matrix`. PWCCA's weights come from `a`.
 
     Returns
@@ -136,6 +168,7 @@ def paired_similarity(
     >>> round(paired_similarity({"deu": x}, {"deu": 2 * x})["deu"], 6)
     1.0
     """
+    resources = _resources(n_threads, memory, checkpoint, executor)
     first, second = _labelled(a, "a"), _labelled(b, "b")
     if not isinstance(a, Mapping) and not isinstance(b, Mapping) and len(first) != len(second):
         raise ValueError(
@@ -150,13 +183,31 @@ def paired_similarity(
     named += _named({label: second[label] for label in labels}, " of b")
     pairs = np.arange(len(named)).reshape(2, -1).T
     scores, fields = _score(
-        named, len(labels), pairs, variance, rank, measure, precision, n_threads, progress
+        named, len(labels), pairs, variance, rank, measure, precision, resources, progress
     )
     return PairedSimilarity(scores[:, 0].copy(), labels, other_labels=labels, **fields)
 
 
+def _resources(
+    n_threads: int | None,
+    memory: float | str | None,
+    checkpoint: str | os.PathLike[str] | None,
+    executor: object,
+) -> Resources:
+    if not isinstance(checkpoint, str | os.PathLike | None) or checkpoint == "":
+        raise TypeError(f"checkpoint must be the path of a folder, not {checkpoint!r}")
+    if executor is not None:
+        check_client(executor)
+    return Resources(
+        worker_count(n_threads),
+        None if memory is None else parse_size(memory),
+        None if checkpoint is None else Path(checkpoint).absolute(),
+        executor,
+    )
+
+
 def _labelled(sets: Any, argument: str) -> dict[Hashable, Any]:
-    wanted = f"{argument} must be a mapping, a sequence of arrays or a 3-D array"
+    wanted = f"{argument} must be a mapping, a sequence of arrays or paths, or a 3-D array"
     if isinstance(sets, str | bytes | os.PathLike) or not isinstance(sets, Iterable):
         raise TypeError(f"{wanted}, not {type(sets).__name__}")
     shape = getattr(sets, "shape", None)
@@ -186,11 +237,10 @@ def _score(
     rank: int | None,
     measure: str,
     precision: Precision,
-    n_threads: int | None,
+    resources: Resources,
     progress: Progress,
 ) -> tuple[NDArray[np.float64], dict[str, Any]]:
     """Return the pairs' scores, and the fields that every kind of result has."""
-    workers = worker_count(n_threads)
     if precision not in ("auto", "exact", "fast"):
         raise ValueError(f"precision must be 'auto', 'exact' or 'fast', not {precision!r}")
     kind = _core.find_measure(str(measure))
@@ -200,7 +250,7 @@ def _score(
             f"variance and rank are options of measure='svcca'; {measure} cuts nothing"
         )
 
-    sets = [as_set(data, name, kept, basis=kind.chance == "subspaces") for name, data in named]
+    sets = [_as_set(data, name, kept, basis=kind.chance == "subspaces") for name, data in named]
     check_same_samples(sets)
     n_samples = sets[0].shape[0]
     if n_samples < kind.fewest_samples:
@@ -208,12 +258,9 @@ def _score(
             f"{measure} needs {kind.fewest_samples} samples, but {sets[0].name} has {n_samples}"
         )
     fast = precision == "fast" or (precision == "auto" and all(each.is_narrow for each in sets))
-    few = kind.chance == "kernels" and any(
-        n_samples <= _FEW_SAMPLES_A_FEATURE * each.shape[1] for each in sets
-    )
-    scored = score_pairs(
-        sets, pairs, Recipe(kind.name, variance, kept, fast, few), workers, progress
-    )
+    forms = _kernel_forms(sets) if kind.chance == "kernels" else [False]
+    recipes = [Recipe(kind.name, variance, kept, fast, few) for few in forms]
+    scored = score_pairs(sets, pairs, recipes, resources, progress)
     if kind.whitens:
         _warn_of_fullest_pair(sets, pairs, scored)
 
@@ -227,6 +274,25 @@ def _score(
         effective = _sides(scored.effective_ranks, first_side)
         fields["_effective_ranks"], fields["_other_effective_ranks"] = effective
     return scored.scores, fields
+
+
+def _as_set(data: Any, name: str, rank: int, *, basis: bool) -> Set:
+    if isinstance(data, str | os.PathLike):
+        data = File.at(data)
+    if isinstance(data, File):
+        return StoredSet.of_file(data, name)
+    return as_set(data, name, rank, basis=basis)
+
+
+def _kernel_forms(sets: Sequence[Set]) -> list[bool]:
+    """Return whether CKA should hold n × n kernels: the better answer, then the other.
+
+    The shapes alone decide, so that the memory free at the time changes no bit of a result. The
+    other form is for a budget that the better one cannot meet at all.
+    """
+    samples, widths = sets[0].shape[0], [each.shape[1] for each in sets]
+    few = samples <= max(_FEW_SAMPLES_A_FEATURE * sum(widths) / len(widths), *widths)
+    return [few, not few]
 
 
 def _sides(values: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any] | None]:
