@@ -5,6 +5,7 @@ import pytest
 
 from oracle import related_sets
 from svcca import _core
+from svcca._cli import _outputs, main
 from svcca._pair_loop import local
 
 
@@ -73,3 +74,22 @@ def work(monkeypatch):
 def small_tiles(monkeypatch):
     monkeypatch.setattr(local, "_WORK_BETWEEN_SAVES", 0)
     monkeypatch.setattr(local, "_LEAST_PAIRS_A_THREAD", 5)
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch, capsys):
+    """Run `svcca compare -o out`, check its status, and return its scores or its message."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_outputs, "can_draw", lambda: False)
+
+    def compare(*arguments, status=0):
+        try:
+            found = main(["compare", *arguments, "-o", "out"])
+        except SystemExit as error:
+            found = error.code
+        assert found == status
+        if status:
+            return capsys.readouterr().err
+        return np.genfromtxt("out/similarity.csv", delimiter=",")[1:, 1:]
+
+    return compare

@@ -150,6 +150,13 @@ def test_mistakes_are_reported_as_they_are_locally(sets, client):
         similarity_matrix(sets, executor=concurrent.futures.ThreadPoolExecutor())
 
 
+def test_the_command_line_reaches_a_scheduler(sets, save, client, compare, work):
+    save({label: sets[label] for label in "abc"})
+    scores = compare(".", "--scheduler", client.scheduler.address)
+    assert work.take() == (0, 0)
+    assert_array_equal(scores, similarity_matrix([sets[label] for label in "abc"]))
+
+
 def test_a_worker_killed_in_mid_run_changes_no_bit(sets, client):
     def slow_down():
         from svcca import _core

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from svcca._cli import _sources
+from svcca._pair_loop import inputs
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -45,17 +45,18 @@ def test_numbered_files_are_in_the_order_of_their_numbers(cli, save, sets):
 
 def test_layers_are_mapped_and_released_one_at_a_time(cli, save, sets, monkeypatch):
     folders = [save(sets, f"acts/{name}") for name in ("decoder.00", "encoder.10", "encoder.02")]
-    load, held, order = _sources.load, [], []
+    read, held, order = inputs._read, [], []
 
-    def spy(layer):
-        assert not any(reference() is not None for reference in held)
-        arrays = load(layer)
-        assert all(isinstance(array, np.memmap) for array in arrays.values())
-        held.extend(map(weakref.ref, arrays.values()))
-        order.append(layer["a"].path.parent.name)
-        return arrays
+    def spy(path, *rest):
+        assert not any(layer != path.parent.name and array() is not None for layer, array in held)
+        array = read(path, *rest)
+        assert isinstance(array, np.memmap)
+        held.append((path.parent.name, weakref.ref(array)))
+        if order[-1:] != [path.parent.name]:
+            order.append(path.parent.name)
+        return array
 
-    monkeypatch.setattr(_sources, "load", spy)
+    monkeypatch.setattr(inputs, "_read", spy)
     cli("compare", "acts")
     cli("compare", *folders)
     assert order == ["encoder.02", "encoder.10", "decoder.00"] * 2

@@ -16,6 +16,7 @@ from svcca._cli._tables import Cell, write_csv, write_json
 from svcca._explain import Explained
 from svcca._files import atomic_write
 from svcca._groups import Groups
+from svcca._pair_loop.inputs import File
 from svcca._scores import Floats
 from svcca._summary import Summary
 
@@ -45,10 +46,7 @@ def can_draw() -> bool:
 
 
 def describe(
-    summary: Summary,
-    sets: Mapping[str, NDArray[Any]],
-    files: Mapping[str, Path],
-    args: argparse.Namespace,
+    summary: Summary, sets: Mapping[str, NDArray[Any] | File], args: argparse.Namespace
 ) -> dict[str, object]:
     """Return the contents of run.json."""
     return {
@@ -61,7 +59,7 @@ def describe(
         "shapes": {label: list(array.shape) for label, array in sets.items()},
         "dtypes": {label: array.dtype.name for label, array in sets.items()},
         "ranks": dict(zip(summary.raw.labels, summary.matrix.ranks.tolist(), strict=True)),
-        "files": {label: str(path) for label, path in files.items()},
+        "files": {label: str(each.path) for label, each in sets.items() if isinstance(each, File)},
     }
 
 

@@ -1,42 +1,25 @@
-"""Finding the sets that some paths hold, and opening them without unpickling anything."""
+"""Finding the sets that some paths hold, and checking their headers without unpickling anything."""
 
 import contextlib
-import itertools
 import math
 import os
 import re
-import sys
-import tokenize
 import warnings
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from svcca._layout.order import natural, positions
+from svcca._pair_loop.inputs import DAMAGE, File
 from svcca._scores import listing
 
 _SUFFIXES = (".npy", ".npz")
-_DAMAGE = (EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
 
-
-@dataclass(frozen=True)
-class Source:
-    """Where one set lies: a .npy file, or a member of a .npz file."""
-
-    path: Path
-    member: str | None
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-
-Layer = Mapping[str, Source]
+Layer = Mapping[str, File]
 
 
 def find_layers(paths: Sequence[Path]) -> dict[str, Layer]:
@@ -69,35 +52,6 @@ def find_layers(paths: Sequence[Path]) -> dict[str, Layer]:
         lacking = sorted({label for name in short for label in labels - set(kept[name])})
         warnings.warn(f"{listing(lacking)} missing from {listing(short, 4)}", stacklevel=2)
     return kept
-
-
-def load(layer: Layer) -> dict[str, NDArray[Any]]:
-    """Map a layer's .npy files into memory, and read the members of its .npz files."""
-    _allow_open_files(len(layer) + 256)
-    arrays = {}
-    for path, entries in itertools.groupby(layer.items(), lambda entry: entry[1].path):
-        with _reading(path), contextlib.ExitStack() as stack:
-            archive = None
-            for label, source in entries:
-                if source.member is None:
-                    arrays[label] = np.load(path, mmap_mode="r", allow_pickle=False)
-                    continue
-                archive = archive or stack.enter_context(zipfile.ZipFile(path))
-                with archive.open(source.member) as file:
-                    arrays[label] = np.lib.format.read_array(file, allow_pickle=False)
-    return arrays
-
-
-def _allow_open_files(wanted: int) -> None:
-    """Raise the limit, usually 256 or 1,024, because each memory map keeps a file open."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < wanted:
-            with contextlib.suppress(ValueError, OSError):
-                limit = hard if 0 <= hard < wanted else wanted
-                resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -142,9 +96,9 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _label(files: Sequence[Path]) -> dict[str, Source]:
+def _label(files: Sequence[Path]) -> dict[str, File]:
     """Name each set after its file or key, adding folders only where names clash."""
-    found: dict[tuple[str, ...], Source] = {}
+    found: dict[tuple[str, ...], File] = {}
     for path in files:
         sources = _inspect(path)
         stem = Path(os.path.abspath(path)).with_suffix("").parts  # noqa: PTH100 (keep links' names)
@@ -172,7 +126,7 @@ def _label(files: Sequence[Path]) -> dict[str, Source]:
     }
 
 
-def _inspect(path: Path) -> list[Source]:
+def _inspect(path: Path) -> list[File]:
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file:
             return [_source(path, None, file, path.stat().st_size)]
@@ -187,13 +141,13 @@ def _inspect(path: Path) -> list[Source]:
     return sources
 
 
-def _source(path: Path, member: str | None, file: IO[bytes], size: int) -> Source:
+def _source(path: Path, member: str | None, file: IO[bytes], size: int) -> File:
     where = f"{path}" if member is None else f"{member.removesuffix('.npy')!r} in {path}"
     try:
         old = np.lib.format.read_magic(file) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
         shape, _, dtype = read(file)
-    except (ValueError, TypeError, *_DAMAGE):
+    except (ValueError, TypeError, *DAMAGE):
         raise ValueError(
             f"{where} is damaged, or was not written by numpy.save; save it again"
         ) from None
@@ -210,12 +164,12 @@ def _source(path: Path, member: str | None, file: IO[bytes], size: int) -> Sourc
             f"{where} is cut short: it has {size:,} of the {needed:,} bytes that its shape "
             f"{shape} needs; write or copy it again"
         )
-    return Source(path, member, shape, dtype)
+    return File(path, member, shape, dtype)
 
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, RuntimeError) as error:  # zipfile's word for encrypted or unsupported
+    except (*DAMAGE, RuntimeError) as error:  # zipfile's word for encrypted or unsupported
         raise ValueError(f"{path} is damaged or cut short ({error}); write it again") from None

@@ -3,8 +3,7 @@
 import argparse
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +13,23 @@ from svcca import _core
 from svcca._cli import _outputs, _terminal
 from svcca._groups import Groups
 from svcca._layout.labels import printable
-from svcca._matrix import SimilarityMatrix
+from svcca._pair_loop.inputs import File
 from svcca._report import write_report
 from svcca._similarity import similarity_matrix
 from svcca._summary import Summary, summarise
 
-Sets = Mapping[str, NDArray[Any]]
+Sets = Mapping[str, NDArray[Any] | File]
 
 
-@dataclass(frozen=True)
-class Input:
-    """One layer: a way to open its sets, and the file each comes from."""
-
-    load: Callable[[], Sets]
-    files: Mapping[str, Path]
-
-
-def run_study(layers: Mapping[str, Input], groups: Groups, args: argparse.Namespace) -> None:
+def run_study(
+    layers: Mapping[str, Sets],
+    groups: Groups,
+    args: argparse.Namespace,
+    *,
+    memory: float | None = None,
+    checkpoint: Path | None = None,
+    executor: Any = None,
+) -> None:
     """Work through the layers, one in memory at a time. A lone layer has the name ""."""
     if args.adjusted and _core.find_measure(args.measure).chance == "unknown":
         raise ValueError(f"--adjusted needs a chance level, and none is known for {args.measure}")
@@ -45,34 +44,30 @@ def run_study(layers: Mapping[str, Input], groups: Groups, args: argparse.Namesp
         if name and sys.stderr.isatty():
             print(f"{printable(name)} ({number} of {len(layers)})", file=sys.stderr)
         try:
-            sets = layers[name].load()
-            summary = summarise(
-                _score(sets, args), groups, args.adjusted, args.color_by, args.marker_by, name
+            matrix = similarity_matrix(
+                layers[name],
+                measure=args.measure,
+                variance=args.variance,
+                rank=args.rank,
+                precision=args.precision,
+                n_threads=args.threads,
+                memory=memory,
+                checkpoint=checkpoint and checkpoint / name,
+                executor=executor,
             )
+            summary = summarise(matrix, groups, args.adjusted, args.color_by, args.marker_by, name)
         except ValueError as error:
             raise ValueError(f"{name}: {error}" if name else str(error)) from error
         if args.output is not None:
-            record = _outputs.describe(summary, sets, layers[name].files, args)
+            record = _outputs.describe(summary, layers[name], args)
             _outputs.write_layer(args.output / name, summary, record, groups, drawing=drawing)
         summaries[name] = summary
-        del sets
 
     # Files come first, so that a reader who closes the pipe early loses nothing.
     if args.output is not None:
         _outputs.write_overview(args.output, summaries, drawing=drawing)
         write_report(args.output / "report.html", summaries, groups)
     _terminal.show(summaries, groups, args.output)
-
-
-def _score(sets: Sets, args: argparse.Namespace) -> SimilarityMatrix:
-    return similarity_matrix(
-        sets,
-        measure=args.measure,
-        variance=args.variance,
-        rank=args.rank,
-        precision=args.precision,
-        n_threads=args.threads,
-    )
 
 
 def _check_writable(folder: Path) -> None:

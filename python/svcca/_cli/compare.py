@@ -6,13 +6,16 @@ same order as every other set. Given a folder of layer folders, such as
 """
 
 import argparse
-import functools
+import contextlib
 from pathlib import Path
+from typing import Any
 
 from svcca._cli import _sources
 from svcca._cli._options import add_study_arguments
-from svcca._cli._study import Input, run_study
+from svcca._cli._study import run_study
+from svcca._extras import require
 from svcca._groups import as_groups
+from svcca._machine import parse_size
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,16 +38,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_study_arguments(parser)
 
+    large = parser.add_argument_group("large studies")
+    large.add_argument(
+        "--memory",
+        type=_size,
+        metavar="SIZE",
+        help="budget for the scores, such as 4GB (default: 80%% of what is available)",
+    )
+    large.add_argument(
+        "--scheduler", metavar="ADDRESS", help="do the work on the Dask cluster at this address"
+    )
+    large.add_argument(
+        "--no-checkpoint",
+        action="store_true",
+        help="do not keep finished work in DIR/checkpoint, from which the same command resumes",
+    )
+
 
 def run(args: argparse.Namespace) -> None:
     """Compare the sets."""
     layers = _sources.find_layers(args.paths)
     labels = list(dict.fromkeys(label for layer in layers.values() for label in layer))
-    inputs = {
-        name: Input(
-            functools.partial(_sources.load, layer),
-            {label: source.path for label, source in layer.items()},
-        )
-        for name, layer in layers.items()
-    }
-    run_study(inputs, as_groups(args.groups, labels), args)
+    groups = as_groups(args.groups, labels)
+    checkpoint = None if args.output is None or args.no_checkpoint else args.output / "checkpoint"
+    with _connect(args.scheduler) as client:
+        run_study(layers, groups, args, memory=args.memory, checkpoint=checkpoint, executor=client)
+
+
+def _connect(address: str | None) -> contextlib.AbstractContextManager[Any]:
+    if address is None:
+        return contextlib.nullcontext()
+    distributed = require("distributed", extra="dask", purpose="--scheduler")
+    try:
+        client: contextlib.AbstractContextManager[Any] = distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise OSError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
+    return client
+
+
+def _size(text: str) -> float:
+    try:
+        return parse_size(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be a size such as 4GB, not {text}") from None

@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 from svcca._cli._options import add_study_arguments
-from svcca._cli._study import Input, run_study
+from svcca._cli._study import run_study
 from svcca._groups import as_groups
 from svcca.datasets import load_languages
 
@@ -31,4 +31,4 @@ def run(args: argparse.Namespace) -> None:
     """Compare the sample's languages."""
     sample = load_languages()
     groups = as_groups(sample.groups, list(sample.sets))
-    run_study({"": Input(lambda: sample.sets, {})}, groups, args)
+    run_study({"": sample.sets}, groups, args)

@@ -1,0 +1,33 @@
+import sys
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from svcca import similarity_matrix
+
+
+def test_compare_resumes_unless_told_not_to(sets, save, compare, work, tmp_path):
+    three = {label: sets[label] for label in "abd"}
+    save(three)
+    compare(".", "--no-checkpoint")
+    assert not (tmp_path / "out/checkpoint").exists()
+    compare(".")
+    assert work.take() == (6, 6)
+    save({"c": sets["c"]})
+    scores = compare(".", "--memory", "10MB")
+    assert work.take() == (1, 3)
+    assert_array_equal(scores, similarity_matrix([sets[label] for label in "abcd"]))
+
+
+def test_members_of_a_long_archive_are_read_one_by_one(compare):
+    arrays = np.random.default_rng(0).normal(size=(20, 50, 3))
+    np.savez_compressed("all.npz", *arrays)
+    assert_array_equal(compare("all.npz"), similarity_matrix(arrays))
+
+
+def test_mistakes_get_one_message(sets, save, compare, monkeypatch):
+    save({label: sets[label] for label in "ab"})
+    assert "must be a size such as 4GB" in compare(".", "--memory", "much", status=2)
+    assert "of memory, but the budget is 4 bytes" in compare(".", "--memory", "4", status=2)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "svcca[dask]" in compare(".", "--scheduler", "unused", status=2)
