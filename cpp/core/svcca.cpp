@@ -47,6 +47,7 @@ std::optional<Draft> basis_in_single(const Centred& x, Truncation truncation, co
 Draft basis(const Input& input, const Recipe& recipe, const Job& job) {
   Centred x = centre(input, job);
   if (input.orthonormal) {
+    for (Index j = 0; j < input.features; ++j) x.gain[j] = 1 / x.unit[j];  // its own scale
     return encode(input.samples, input.features, static_cast<double>(input.features),
                   samples_of(x, job), recipe);
   }

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.linalg import subspace_angles
+
+import oracle
+import svcca
+
+seeded = settings(max_examples=30, derandomize=True, deadline=None, database=None)
+pairs = st.builds(
+    oracle.related_sets,
+    st.integers(0, 2**32),
+    st.integers(70, 200),
+    st.lists(st.integers(1, 30), min_size=2, max_size=2),
+)
+
+
+def test_known_correlations_are_recovered():
+    rho = [1, 1 - 1e-9, 0.9, 0.5, 1e-4, 1e-9, 0]
+    assert_allclose(
+        svcca.cca(*oracle.pair_with_correlations(0, 200, rho)).correlations, rho, atol=1e-12
+    )
+
+
+@seeded
+@given(pairs)
+def test_correlations_are_the_cosines_of_scipys_angles(pair):
+    bases = [oracle.basis(x) for x in pair]
+    result = svcca.svcca(*pair)
+    assert result.ranks == tuple(q.shape[1] for q in bases)
+    assert_allclose(result.correlations, np.cos(subspace_angles(*bases))[::-1], atol=1e-10)
+    assert result.score == result.correlations.mean()
+
+
+@seeded
+@given(pairs)
+def test_score_is_symmetric(pair):
+    assert svcca.svcca(*pair).score == pytest.approx(svcca.svcca(*pair[::-1]).score, abs=1e-12)
+
+
+@seeded
+@given(pairs, st.integers(-100, 100), st.floats(-100, 100))
+def test_score_ignores_rotation_scale_and_offset(pair, exponent, offset):
+    x, y = pair
+    moved = (x @ oracle.rotation(np.random.default_rng(0), x.shape[1]) + offset) * 10.0**exponent
+    assert svcca.svcca(moved, y).score == pytest.approx(svcca.svcca(x, y).score, abs=1e-10)
+
+
+@seeded
+@given(pairs, st.floats(0, 4))
+def test_cca_ignores_any_invertible_map(pair, log_condition):
+    x, y = pair
+    rng, d = np.random.default_rng(0), x.shape[1]
+    mixing = oracle.rotation(rng, d) * np.logspace(0, log_condition, d) @ oracle.rotation(rng, d)
+    mixed = x @ mixing * 10.0 ** rng.integers(-120, 120, d)
+    assert_allclose(
+        svcca.cca(mixed, y).correlations, oracle.correlations(x, y, variance=1), atol=1e-10
+    )
+
+
+def test_variance_one_is_cca():
+    x, y = oracle.related_sets(0, 100, [10, 12])
+    assert np.array_equal(svcca.svcca(x, y, variance=1).correlations, svcca.cca(x, y).correlations)
+
+
+@pytest.mark.parametrize(
+    ("widths", "cut"),
+    [([20, 12], {}), ([12, 20], {"variance": 1}), ([300, 20], {"rank": 9}), ([1, 5], {})],
+)
+@pytest.mark.parametrize("scale", [1, 1e160, 1e-160])
+def test_aligned_directions_are_white_and_correlate_in_pairs(widths, cut, scale):
+    x, y = oracle.related_sets(3, 150, widths)
+    x = np.column_stack([x, x[:, 0], np.ones(150)]) * scale
+    result = svcca.svcca(x, y, **cut)
+    k = min(result.ranks)
+
+    u, v = result.transform(x, y)
+
+    assert result.x_weights.shape == (x.shape[1], k)
+    assert result.y_weights.shape == (y.shape[1], k)
+    assert_allclose(u, oracle.centred(x) @ result.x_weights, atol=1e-10)
+    rho = np.diag(result.correlations)
+    assert_allclose(np.cov(u.T, v.T), np.block([[np.eye(k), rho], [rho, np.eye(k)]]), atol=1e-9)
+
+
+def test_transform_takes_new_samples_but_not_other_features():
+    x, y = oracle.related_sets(0, 100, [6, 4])
+    result = svcca.cca(x[:80], y[:80])
+    u, _ = result.transform(x[80:81], y[80:81])
+    assert_allclose(u, (x[80:81] - x[:80].mean(axis=0)) @ result.x_weights)
+    with pytest.raises(ValueError, match=r"x has shape \(100, 4\).* 6 features"):
+        result.transform(y, x)
+
+
+def test_reading_the_score_does_not_compute_the_directions(monkeypatch):
+    monkeypatch.delattr(svcca._core, "canonical_weights")
+    x, y = oracle.related_sets(0, 100, [6, 4])
+    assert svcca.svcca(x, y).score == pytest.approx(oracle.correlations(x, y).mean())

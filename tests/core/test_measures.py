@@ -1,0 +1,147 @@
+"""Each measure against a plain statement of its definition, and its invariances."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from numpy.testing import assert_allclose
+
+import oracle
+import svcca
+
+
+def cca(x, y):
+    return oracle.correlations(x, y, variance=1).mean()
+
+
+def pwcca(x, y):
+    qx, qy = oracle.basis(x, variance=1), oracle.basis(y, variance=1)
+    u, rho, _ = np.linalg.svd(qx.T @ qy, full_matrices=False)
+    weights = np.abs((qx @ u).T @ oracle.centred(x)).sum(axis=1)
+    return weights @ rho / weights.sum()
+
+
+def hsic(k, m):
+    h = np.eye(len(k)) - 1 / len(k)
+    return np.sum((h @ k) * (m @ h))
+
+
+def unbiased_hsic(k, m):
+    n = len(k)
+    k, m = k - np.diag(np.diag(k)), m - np.diag(np.diag(m))
+    return np.sum(k * m) + k.sum() * m.sum() / (n - 1) / (n - 2) - 2 * k.sum(0) @ m.sum(0) / (n - 2)
+
+
+def cka(x, y, estimator=hsic):
+    k, m = (z @ z.T for z in (np.float64(x), np.float64(y)))
+    return estimator(k, m) / np.sqrt(estimator(k, k) * estimator(m, m))
+
+
+def procrustes(x, y):
+    width = max(x.shape[1], y.shape[1])
+    x, y = (np.pad(oracle.centred(z), [(0, 0), (0, width - z.shape[1])]) for z in (x, y))
+    x, y = x / np.linalg.norm(x), y / np.linalg.norm(y)
+    return 1 - np.linalg.norm(x @ scipy.linalg.orthogonal_procrustes(x, y)[0] - y) ** 2 / 2
+
+
+DEFINITIONS = {
+    "svcca": lambda x, y: oracle.correlations(x, y).mean(),
+    "cca": cca,
+    "pwcca": pwcca,
+    "cka": cka,
+    "cka_debiased": lambda x, y: cka(x, y, unbiased_hsic),
+    "procrustes": procrustes,
+}
+NO_WHITENING = ["cka", "cka_debiased", "procrustes"]
+
+
+def assert_defined(measure, sets):
+    expected = [[1 if x is y else DEFINITIONS[measure](x, y) for y in sets] for x in sets]
+    for precision, bound in (("exact", 1e-10), ("fast", 1e-5)):
+        m = svcca.similarity_matrix(sets, measure=measure, precision=precision)
+        assert_allclose(m.values, expected, rtol=0, atol=bound)
+
+
+def score(measure, x, y):
+    return svcca.similarity_matrix([x], [y], measure=measure)[0, 0]
+
+
+def test_every_measure_has_a_definition_here():
+    assert svcca._core.measures() == list(DEFINITIONS)
+
+
+@pytest.mark.parametrize("measure", DEFINITIONS)
+@pytest.mark.parametrize(("n", "widths"), [(301, [110, 100, 17]), (201, [1, 1, 8, 20])])
+def test_measure_matches_its_definition(measure, n, widths, kernels):
+    assert_defined(measure, oracle.related_sets(0, n, widths, np.float32))
+
+
+@pytest.mark.parametrize("measure", DEFINITIONS)
+def test_measure_handles_dead_and_duplicated_features_and_zero_correlations(measure):
+    x, y = oracle.pair_with_correlations(0, 120, [0.9, 0.6, 0.3, 1e-7])
+    assert_defined(measure, [np.column_stack([x, x[:, 0], np.ones(120)]), y])
+
+
+@pytest.mark.parametrize("measure", NO_WHITENING)
+def test_measure_takes_more_features_than_samples(measure):
+    x, y, z = oracle.related_sets(0, 50, [300, 50, 7])
+    assert_defined(measure, [x, y, z, np.tile(z, 20)])
+
+
+@pytest.mark.parametrize("measure", NO_WHITENING)
+def test_measure_holds_on_structured_sets(measure, kernels):
+    rng = np.random.default_rng(0)
+    signs = scipy.linalg.hadamard(256)
+    spiked = rng.normal(size=(256, 30)) * np.where(np.arange(30) == 0, 1e3, 1)
+    one_hot = np.eye(9)[rng.integers(9, size=256)]
+    assert_defined(measure, [signs[:, 1:40], signs[:, 40:80], signs[:, 20:60], spiked, one_hot])
+
+
+X, Y = oracle.related_sets(1, 200, [12, 9])
+CHANGES = {
+    "scale and offset": (lambda x, rng: (x + 5) * 1e150, set(DEFINITIONS)),
+    "feature order": (lambda x, rng: rng.permutation(x, axis=1), set(DEFINITIONS)),
+    "rotation": (lambda x, rng: x @ oracle.rotation(rng, 12), set(DEFINITIONS) - {"pwcca"}),
+    "invertible map": (lambda x, rng: x @ rng.normal(size=(12, 12)), {"cca"}),
+}
+
+
+@pytest.mark.parametrize("measure", DEFINITIONS)
+@pytest.mark.parametrize("name", CHANGES)
+def test_measure_has_its_invariances_and_no_others(measure, name):
+    change, invariant = CHANGES[name]
+    moved = abs(score(measure, change(X, np.random.default_rng(0)), Y) - score(measure, X, Y))
+    assert moved < 1e-10 if measure in invariant else moved > 1e-5
+
+
+def test_pwcca_ignores_any_invertible_map_of_the_columns_set():
+    mixed = Y @ np.random.default_rng(0).normal(size=(9, 9))
+    assert score("pwcca", X, mixed) == pytest.approx(pwcca(X, Y), abs=1e-10)
+
+
+@pytest.mark.parametrize("measure", ["cka", "cka_debiased"])
+def test_ckas_chance_level_is_its_mean_over_shuffles(measure):
+    rng = np.random.default_rng(0)
+    m = svcca.similarity_matrix([X], [rng.permutation(Y) for _ in range(400)], measure=measure)
+    assert m.values.mean() == pytest.approx(m.chance[0, 0], abs=4 * m.values.std() / 20)
+
+
+@pytest.mark.parametrize("measure", ["pwcca", "procrustes"])
+def test_an_unknown_chance_level_is_not_guessed(measure):
+    m = svcca.similarity_matrix([X, Y], measure=measure)
+    assert not m.has_chance
+    with pytest.raises(ValueError, match=f"no chance level is known for {measure}"):
+        _ = m.adjusted
+
+
+@pytest.mark.parametrize("measure", DEFINITIONS)
+def test_a_whole_subspace_stands_in_for_its_array(measure):
+    whole = svcca.truncated_svd(X, variance=0.99 if measure == "svcca" else 1)
+    assert score(measure, whole, Y) == pytest.approx(score(measure, X, Y), abs=1e-10)
+
+
+def test_debiased_cka_refuses_sets_where_it_is_undefined():
+    with pytest.raises(ValueError, match="needs 4 samples"):
+        score("cka_debiased", X[:3], Y[:3])
+    for odd in (np.eye(200), np.eye(200)[:, :1]):
+        with pytest.raises(ValueError, match="'odd' has no debiased CKA"):
+            svcca.similarity_matrix({"x": X, "odd": odd}, measure="cka_debiased")
