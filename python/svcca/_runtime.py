@@ -19,6 +19,8 @@ _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.5
 # Below this many multiplications, starting threads costs more than it saves.
 _SMALL_WORK = 2e7
+# BLAS's threads wait by spinning, which on a busy machine costs more than a small problem does.
+_LARGE_WORK = 2e9
 
 
 class _BlasGate:
@@ -107,7 +109,8 @@ def run(
 def run_few(work: Callable[[_core.Job], T], *, problems: int, cost: float) -> T:
     """Run a few like problems: side by side if that about fills the cores, else on BLAS's."""
     workers = worker_count() if cost >= _SMALL_WORK else 1
-    return run(work, cost=cost, workers=workers, threaded_blas=workers >= 2 * problems)
+    threaded_blas = workers >= 2 * problems and cost >= _LARGE_WORK
+    return run(work, cost=cost, workers=workers, threaded_blas=threaded_blas)
 
 
 def _run_aside(

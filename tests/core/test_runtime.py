@@ -14,7 +14,7 @@ import threadpoolctl
 
 import oracle
 import svcca
-from svcca import _core, _machine
+from svcca import _core, _machine, _runtime
 
 SETS = oracle.related_sets(0, 800, [120] * 6, np.float32)
 
@@ -40,18 +40,25 @@ def blas_threads():
     ]
 
 
-def test_concurrent_callers_get_the_same_bits_and_leave_blas_as_it_was():
-    calls = [
-        lambda: svcca.similarity_matrix(SETS).values,
-        lambda: svcca.truncated_svd(SETS[0]).basis,
-    ]
+def test_concurrent_callers_get_the_same_bits():
+    calls = [lambda: svcca.similarity_matrix(SETS).values, lambda: svcca.cca(*SETS[:2]).x_weights]
+    expected = [call() for call in calls]
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda call: call(), calls * 6))
+    assert all(map(np.array_equal, results, expected * 6))
+
+
+def test_concurrent_callers_each_get_their_blas_threads_and_leave_them_as_they_were():
+    def seen(threaded):
+        return _runtime.run(lambda _: blas_threads(), cost=1e12, threaded_blas=threaded)
+
     with threadpoolctl.threadpool_limits(2, "blas"):
         before = blas_threads()
-        expected = [call() for call in calls]
         with ThreadPoolExecutor(6) as pool:
-            results = list(pool.map(lambda call: call(), calls * 6))
+            results = list(pool.map(seen, [False, False, True] * 4))
         assert blas_threads() == before
-    assert all(map(np.array_equal, results, expected * 6))
+    single = [1] * len(before)
+    assert results == [single, single, before] * 4
 
 
 def test_progress_rises_to_its_total_in_the_calling_thread():

@@ -1,0 +1,130 @@
+"""The benchmark. It asserts that scores are right; how fast they came is only reported."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+
+import baselines
+import svcca
+from meters import CORES, Run, run_library, run_serial, run_tuned, settle, timed
+from svcca import _core
+from workloads import WORKLOADS, synthetic_sets
+
+BOUND = {"exact": 1e-10, "fast": 1e-5}
+# How many sets the cached and the tuned baseline are run on, before their times are scaled up.
+SAMPLES = {"paper": (4, 12), "small": (60, 160), "tall": (4, 12), "wide": (3, 12), "real": (8, 24)}
+QUICK_SETS = {"small": 100, "tall": 4}
+# The cached baseline's scores by workload; it runs before the library does.
+TRUTH = {}
+
+
+def repeated(run):
+    """Return the fastest of up to five runs, as long as they take under eight seconds in all."""
+    spent, runs = 0.0, []
+    while len(runs) < 5 and spent * (len(runs) + 1) <= 8 * len(runs):
+        seconds, result = timed(run)
+        spent += seconds
+        runs.append(result)
+    return min(runs, key=lambda result: result.seconds)
+
+
+@pytest.fixture(scope="session")
+def quick(pytestconfig):
+    return pytestconfig.getoption("quick")
+
+
+@pytest.fixture(scope="session")
+def load(pytestconfig, quick):
+    @functools.lru_cache(maxsize=1)
+    def sets(name):
+        if name != "real":
+            source = WORKLOADS[name].sets()
+        elif folder := pytestconfig.getoption("real"):
+            source = (np.load(path).astype(np.float32) for path in sorted(folder.glob("*.npy")))
+        else:
+            pytest.skip("pass --real FOLDER")
+        return list(itertools.islice(source, QUICK_SETS.get(name, 6) if quick else None))
+
+    return sets
+
+
+@pytest.fixture
+def library(record, quick):
+    """Time the library, and hold its scores to the contract wherever a truth has been run."""
+
+    def run(workload, name, sets, **options):
+        once = functools.partial(run_library, sets, **options)
+        result = record(workload, name, once if quick else lambda: repeated(once))
+        for pair, score in TRUTH.get(workload, {}).items():
+            assert abs(result.scores[pair] - score) <= BOUND[options.get("precision", "fast")]
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["recipe", "cached NumPy", "tuned NumPy", "fast", "exact"])
+@pytest.mark.parametrize("workload", [*WORKLOADS, "real"])
+def test_all_pairs(workload, name, load, record, library, quick, get_cca_similarity):
+    sets = load(workload)
+    rank = WORKLOADS[workload].rank if workload in WORKLOADS else None
+    cached, tuned = (min(count, len(sets)) for count in SAMPLES.get(workload, (5, 16)))
+    if name == "recipe":
+        recipe = baselines.recipe(get_cca_similarity, rank)
+        record(workload, name, lambda: run_serial(recipe, sets, rank, 8 if cached > 8 else 2))
+    elif name == "cached NumPy":
+        sample = 2 if quick and cached < 8 else cached
+        run = record(workload, name, lambda: run_serial(baselines.CACHED, sets, rank, sample))
+        TRUTH[workload] = run.scores
+    elif name == "tuned NumPy":
+        once = functools.partial(run_tuned, sets, rank, tuned)
+        record(workload, name, once if quick else lambda: repeated(once))
+    else:
+        library(workload, name, sets, rank=rank, precision=name)
+
+
+@pytest.mark.parametrize("name", ["cached NumPy", "fast"])
+@pytest.mark.parametrize("measure", baselines.MEASURES)
+def test_measures(measure, name, load, record, library):
+    sets, workload = load("base"), f"base, {measure}"
+    if name == "cached NumPy":
+        baseline = baselines.MEASURES[measure]
+        TRUTH[workload] = record(workload, name, lambda: run_serial(baseline, sets, None, 3)).scores
+    else:
+        library(workload, name, sets, measure=measure, precision=name)
+
+
+@pytest.mark.parametrize("name", ["recipe", "exact"])
+def test_one_pair(name, load, record, get_cca_similarity):
+    pair = load("base")[:2]
+
+    def ours():
+        settle()
+        seconds, score = timed(lambda: svcca.svcca(*pair).score)
+        return Run(seconds, np.nan, {(0, 1): score})
+
+    recipe = baselines.recipe(get_cca_similarity, None)
+    contender = ours if name == "exact" else lambda: run_serial(recipe, pair, None, 2)
+    record("one pair of base", name, lambda: repeated(contender))
+
+
+@pytest.mark.parametrize("name", ["tuned NumPy", *_core.supported_kernels(), "1 thread"])
+def test_kernels_and_threads(name, load, record, library):
+    sets = load("base")[:16]
+    workload, default = f"{len(sets)} of base, {CORES} threads", _core.active_kernels()
+    if name == "tuned NumPy":
+        record(workload, name, lambda: repeated(lambda: run_tuned(sets, None, len(sets))))
+    elif name == "1 thread":
+        library(workload, f"{default}, 1 thread", sets, n_threads=1)
+    else:
+        _core.use_kernels(name)
+        try:
+            library(workload, name, sets)
+        finally:
+            _core.use_kernels(default)
+
+
+@pytest.mark.parametrize(("count", "samples"), [(12, 2000), (120, 2000), (12, 20_000)])
+def test_growth(count, samples, library):
+    sets = list(synthetic_sets(count, samples, 192))
+    library("growth, 192 features", f"{count} sets × {samples:,} samples", sets)
