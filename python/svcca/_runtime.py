@@ -1,16 +1,15 @@
 """Calling the core: its LAPACK, its threads, and Ctrl-C."""
 
 import atexit
-import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
-import threadpoolctl
 from scipy.linalg import cython_blas, cython_lapack
 
 from svcca import _core
+from svcca._blas_gate import BlasGate
 from svcca._machine import worker_count
 
 T = TypeVar("T")
@@ -21,54 +20,6 @@ _GRACE_SECONDS = 0.5
 _SMALL_WORK = 2e7
 # BLAS's threads wait by spinning, which on a busy machine costs more than a small problem does.
 _LARGE_WORK = 2e9
-
-
-class _BlasGate:
-    """Shares BLAS's one, process-wide thread count among concurrent callers.
-
-    Callers that want the same setting run together; the others wait their turn, since a change
-    in mid-call would change the bits of a result.
-    """
-
-    def __init__(self) -> None:
-        self._controller: Any = None
-        self._limit: Any = None
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget every holder: in a forked child, their threads no longer exist."""
-        self._changed = threading.Condition()
-        self._holders = 0
-        self._restore()
-
-    @contextlib.contextmanager
-    def hold(self, *, threaded: bool) -> Iterator[None]:
-        """Keep BLAS at the user's own thread count if `threaded`, else at one thread."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._holders or threaded == (self._limit is None))
-            if not self._holders and not threaded:
-                if self._controller is None:
-                    self._controller = threadpoolctl.ThreadpoolController().select(user_api="blas")
-                self._limit = self._controller.limit(limits=1)
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._holders -= 1
-                if not self._holders:
-                    self._restore()
-                    self._changed.notify_all()
-
-    def wait_until_idle(self) -> None:
-        """Let abandoned work leave LAPACK before the process unloads it."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._holders)
-
-    def _restore(self) -> None:
-        if self._limit is not None:
-            self._limit.restore_original_limits()
-            self._limit = None
 
 
 def run(
@@ -170,6 +121,6 @@ def _start() -> None:
         os.register_at_fork(after_in_child=_gate.reset)
 
 
-_gate = _BlasGate()
+_gate = BlasGate()
 _jobs: set[_core.Job] = set()
 _start()
