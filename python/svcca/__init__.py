@@ -20,6 +20,7 @@ from svcca._pooling import mean_pool
 from svcca._sets import SaturationWarning
 from svcca._similarity import paired_similarity, similarity_matrix
 from svcca._subspace import Subspace, truncated_svd
+from svcca._version import __version__ as __version__
 
 __all__ = [
     "SVCCA",

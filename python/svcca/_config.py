@@ -8,16 +8,7 @@ import threadpoolctl
 
 from svcca import _core
 from svcca._machine import worker_count
-
-
-def version() -> str:
-    """Return the installed version."""
-    from importlib import metadata  # slow to import, and seldom needed
-
-    try:
-        return metadata.version("svcca")
-    except metadata.PackageNotFoundError:
-        return "unknown"
+from svcca._version import __version__
 
 
 def configuration() -> dict[str, str]:
@@ -30,7 +21,7 @@ def configuration() -> dict[str, str]:
     ]
     built_with = scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]["name"]
     return {
-        "svcca": version(),
+        "svcca": __version__,
         "kernels": f"{_core.active_kernels()} (available: {', '.join(_core.supported_kernels())})",
         "threads": f"{worker_count()} ({_core.threading_backend()})",
         "BLAS": f"SciPy's {built_with}, {_core.lapack_integer_bits()}-bit integers",

@@ -8,7 +8,6 @@ the parser, so they leave heavy imports to `run`.
 import argparse
 import contextlib
 import importlib
-import importlib.metadata
 import io
 import os
 import pkgutil
@@ -17,6 +16,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from tqdm import tqdm
+
+from svcca._version import __version__
 
 _MISTAKES = (ValueError, OSError, ImportError, MemoryError)
 
@@ -46,19 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def version(distribution: str = "svcca") -> str:
-    """Return the installed version of a distribution, or "unknown"."""
-    try:
-        return importlib.metadata.version(distribution)
-    except importlib.metadata.PackageNotFoundError:
-        return "unknown"
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="svcca", description="Measure how alike neural representations are."
     )
-    parser.add_argument("--version", action="version", version=f"svcca {version()}")
+    parser.add_argument("--version", action="version", version=f"svcca {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(__path__):
         if found.name.startswith("_"):

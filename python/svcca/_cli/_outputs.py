@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import scipy
 from numpy.typing import NDArray
 
-from svcca._cli import version
 from svcca._cli._tables import Cell, write_csv, write_json
 from svcca._explain import Explained
 from svcca._files import atomic_write
@@ -19,6 +20,7 @@ from svcca._groups import Groups
 from svcca._pair_loop.inputs import File
 from svcca._scores import Floats
 from svcca._summary import Summary
+from svcca._version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,8 +54,12 @@ def describe(
     return {
         "format": "svcca-run",
         "version": RUN_FORMAT,
-        "versions": {"python": platform.python_version()}
-        | {name: version(name) for name in ("svcca", "numpy", "scipy")},
+        "versions": {
+            "python": platform.python_version(),
+            "svcca": __version__,
+            "numpy": np.__version__,
+            "scipy": scipy.__version__,
+        },
         "options": {name: getattr(args, name) for name in _OPTIONS},
         "precision": summary.matrix.precision,
         "shapes": {label: list(array.shape) for label, array in sets.items()},

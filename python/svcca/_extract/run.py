@@ -17,6 +17,7 @@ from svcca._extract.direction import Direction, Task
 from svcca._extract.store import Store, digest
 from svcca._extract.tokens import Tokens, tokenize
 from svcca._extras import require
+from svcca._version import __version__
 
 if TYPE_CHECKING:
     from svcca._extract.model import Model
@@ -232,8 +233,8 @@ def _naming(task: Task) -> dict[str, Any]:
 
 
 def _versions() -> dict[str, str]:
-    versions = {}
-    for package in ("svcca", "torch", "transformers"):
+    versions = {"svcca": __version__}
+    for package in ("torch", "transformers"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions
