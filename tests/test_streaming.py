@@ -90,6 +90,16 @@ def test_sorted_one_hot_labels_lose_one_direction():
     assert_correlations(model, oracle.correlations(x, y, variance=1))
 
 
+def test_one_batch_many_times_over_is_still_collinear():
+    rng = np.random.default_rng(0)
+    x = np.eye(5)[rng.integers(0, 5, 1024)] / 10
+    y = rng.normal(size=(1024, 3)) + x[:, :3]
+    model, batch = SVCCA(variance=1), SVCCA().partial_fit(x, y)
+    for _ in range(5000):
+        model.merge(batch)
+    assert_correlations(model, oracle.correlations(x, y, variance=1))
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_layer_norm_output_has_no_false_direction(dtype):
     x, y = oracle.related_sets(6, 3000, [24, 30])

@@ -98,10 +98,14 @@ Matrix<double> merge_moments(const Moments& a, const Moments& b) {
   auto random = generator_for(out);
   Matrix<double> probe(Moments::kProbes, 1);
   randomise(probe, random);
+  // A batch that comes again has the same probes. Turned and flipped, they add as new ones would.
+  const auto turn = static_cast<Index>(random() % Moments::kProbes);
   for (Index j = 0; j < Moments::kProbes; ++j) {
+    const double* of_b = b.sketch().col((j + turn) % Moments::kProbes);
+    const double sign = random() % 2 == 0 ? 1 : -1;
     for (Index i = 0; i < width; ++i) {
       out.sketch()(i, j) =
-          a.sketch()(i, j) * from_a[i] + b.sketch()(i, j) * from_b[i] + term[i] * probe(j, 0);
+          a.sketch()(i, j) * from_a[i] + sign * of_b[i] * from_b[i] + term[i] * probe(j, 0);
     }
   }
   for (Index j = 0; j < width; ++j) {

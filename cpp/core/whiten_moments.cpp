@@ -12,7 +12,7 @@ namespace svcca {
 namespace {
 
 // An eigenvalue below this share of the largest may be nothing but the rounding of the sums.
-constexpr double kResolution = 256 * DBL_EPSILON;
+constexpr double kResolution = 4096 * DBL_EPSILON;
 
 // One of the two sets, as a range of the joint features.
 struct Part {

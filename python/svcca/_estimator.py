@@ -5,13 +5,12 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svcca import _core
 from svcca._alignment import Alignment, project
-from svcca._arrays import Floats, as_matrix, to_numpy
-from svcca._runtime import run_few
-from svcca._sets import DEFAULT_VARIANCE, Set, check_same_samples, check_truncation, check_values
+from svcca._arrays import Floats
+from svcca._batch import check_finite, read_batch
+from svcca._sets import DEFAULT_VARIANCE, Set, check_same_samples, check_truncation
 from svcca._stream import Stream
 
 _FORMAT = 1
@@ -160,7 +159,7 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             return self._project_pair(X, y)
         check_is_fitted(self)
         x = self._read_x(X, first=False)
-        _check_finite([x])
+        check_finite([x])
         return project(x.array, "X", self.alignment_._x_mean, self.x_weights_)
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
@@ -241,8 +240,10 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         super().__setstate__(state)
 
     def _read_x(self, X: ArrayLike, *, first: bool) -> Set:
-        x = _read(X, "X")
-        if not first:
+        x = read_batch(X, "X")
+        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        # scikit-learn's check takes longer than a small batch does, so it runs only if it can fail.
+        if not first and (named or x.shape[1] != self.n_features_in_):
             validate_data(self, _headed(X, x), reset=False, skip_check_array=True)
         return x
 
@@ -251,13 +252,13 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             raise ValueError(
                 "SVCCA requires y to be passed, but the target y is None; y is the second set"
             )
-        sets = [self._read_x(X, first=first), _read(y, "y")]
+        sets = [self._read_x(X, first=first), read_batch(y, "y")]
         check_same_samples(sets)
         if not first and (width := sets[1].shape[1]) != self._stream.widths[1]:
             raise ValueError(
                 f"y has {width} features, but SVCCA is expecting {self._stream.widths[1]}"
             )
-        _check_finite(sets)
+        check_finite(sets)
         return sets
 
     def _project_pair(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
@@ -276,29 +277,9 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             raise ValueError("the two fits name X's features differently, or in another order")
 
 
-def _read(data: ArrayLike, name: str) -> Set:
-    """Convert as the rest of svcca does, but refuse what scikit-learn refuses, in its words."""
-    if getattr(getattr(data, "dtype", None), "kind", None) == "c":
-        raise ValueError(f"Complex data not supported, but {name} is complex")
-    array, epsilon = to_numpy(data, name)
-    matrix = as_matrix(array, name)
-    if not array.size or (name == "X" and array.ndim == 1):
-        check_array(array if name == "X" else matrix, ensure_all_finite=False, input_name=name)
-    return Set(name, matrix, epsilon)
-
-
 def _headed(data: ArrayLike, converted: Set) -> ArrayLike:
     """Return what scikit-learn is to take X's width and column names from."""
     return data if hasattr(data, "columns") else converted.array
-
-
-def _check_finite(sets: list[Set]) -> None:
-    def work(job: _core.Job) -> None:
-        defects = _core.find_defects([each.to_core() for each in sets], job)
-        # A batch may well be constant.
-        check_values([s for s, d in zip(sets, defects, strict=True) if isinstance(d, tuple)], job)
-
-    run_few(work, problems=len(sets), cost=4.0 * sum(each.array.size for each in sets))
 
 
 def _unit(columns: Floats) -> Floats:

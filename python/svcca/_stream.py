@@ -150,7 +150,7 @@ def _warn_if_inexact(tolerances: Sequence[float], lost: Sequence[int]) -> None:
         warnings.warn(
             f"co-moments cannot give this fit to {_STREAMED_TOLERANCE:.0e}: {'; '.join(faults)}. "
             "Keep fewer directions with set_params(variance=...) or set_params(rank=...), which "
-            "needs no second pass, or give fit all the samples at once; a memory map will do",
+            "needs no second pass, or give fit all the samples at once",
             LinAlgWarning,
             stacklevel=_frames_inside(),
         )
