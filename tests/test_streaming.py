@@ -243,10 +243,12 @@ def spoilt(array, value):
 )
 def test_a_bad_batch_is_named_and_changes_nothing(spoil, message, size):
     x, y = oracle.related_sets(15, 1500, [4, 3])
-    model = streamed(x, y)
+    model = SVCCA().fit(x, y)
     before = pickle.dumps(model)
     with pytest.raises(ValueError, match=message):
         model.partial_fit(*spoil(x[:size], y[:size]))
+    with pytest.raises(ValueError, match=message):
+        model.score(*spoil(x[:size], y[:size]))
     assert pickle.dumps(model) == before
 
 

@@ -50,6 +50,7 @@ Matrix<double> batch_moments(const Input& x, const Input& y, const Job& job) {
   auto table = zeros<double>(width, Moments::kLeading + width);
   const MomentsView<double> out{table, x.samples};
   const std::array sides{centre(x, job), centre(y, job)};
+  if (!sides[0].finite() || !sides[1].finite()) throw std::domain_error("a batch is not finite");
   Index offset = 0;
   for (const Centred& side : sides) {
     std::copy(side.unit.begin(), side.unit.end(), out.unit() + offset);

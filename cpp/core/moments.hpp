@@ -35,7 +35,8 @@ struct MomentsView {
 
 using Moments = MomentsView<const double>;
 
-// The table of one batch, which must be finite. It may be a single sample.
+// The table of one batch, which may be a single sample. Throws std::domain_error, before anything
+// is multiplied, unless it is finite.
 Matrix<double> batch_moments(const Input& x, const Input& y, const Job& job);
 
 // The table of the samples of both.

@@ -258,12 +258,12 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             raise ValueError(
                 f"y has {width} features, but SVCCA is expecting {self._stream.widths[1]}"
             )
-        check_finite(sets)
         return sets
 
     def _project_pair(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         check_is_fitted(self)
         first, second = self._read_pair(X, y, first=False)
+        check_finite([first, second])
         return self.alignment_.transform(first.array, second.array)
 
     def _check_same_features(self, other: "SVCCA") -> None:

@@ -13,6 +13,7 @@ from scipy.linalg import LinAlgWarning
 from svcca import _core
 from svcca._alignment import Alignment, align_sets
 from svcca._arrays import Floats
+from svcca._batch import check_finite
 from svcca._machine import require_memory
 from svcca._results import Result
 from svcca._runtime import run_few
@@ -45,12 +46,19 @@ class Stream(Result):
 
     @classmethod
     def of(cls, x: Set, y: Set) -> Self:
-        """Summarise one finite batch. The caller may then overwrite its arrays."""
+        """Summarise one batch. The caller may then overwrite its arrays."""
         empty = cls((x.shape[1], y.shape[1]), (x.epsilon, y.epsilon))
-        if x.shape[0] >= empty._capacity:
+        if x.shape[0] < empty._capacity:
+            check_finite([x, y])
+            rows = x.array.copy(), y.array.copy()
+            return dataclasses.replace(empty, waiting=(rows,), n_waiting=x.shape[0])
+        # The core meets a NaN as it centres, so only a bad batch pays for a search.
+        try:
             return empty._summing(x, y)
-        rows = x.array.copy(), y.array.copy()
-        return dataclasses.replace(empty, waiting=(rows,), n_waiting=x.shape[0])
+        except ValueError as error:
+            failure = error
+        check_finite([x, y])
+        raise failure
 
     @property
     def n_samples(self) -> int:
