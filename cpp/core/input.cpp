@@ -1,5 +1,6 @@
 #include "core/input.hpp"
 
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -136,6 +137,35 @@ void for_each_entry(const Input& x, Range samples, Use use) {
   });
 }
 
+// Calls use(values, count, feature, first_sample) on runs of consecutive samples of one feature.
+template <class Use>
+void for_each_run(Input x, Range features, Range samples, Use use) {
+  std::swap(x.sample_stride, x.feature_stride);
+  // NOLINTNEXTLINE(readability-suspicious-call-argument): this reads the transpose
+  read(x, samples, features, [&](auto rows, Index sample, Index feature) {
+    for (Index j = 0; j < rows.count; ++j) {
+      use(rows.data + j * rows.stride, rows.cols, feature + j, sample);
+    }
+  });
+}
+
+template <class T>
+double largest_magnitude(const T* values, Index count) {
+  constexpr Index kLanes = 8;  // independent, so that no comparison waits for the last
+  std::array<T, kLanes> lanes{};
+  Index i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    for (Index k = 0; k < kLanes; ++k) lanes[k] = std::max(lanes[k], std::abs(values[i + k]));
+  }
+  for (; i < count; ++i) lanes[0] = std::max(lanes[0], std::abs(values[i]));
+  return *std::max_element(lanes.begin(), lanes.end());
+}
+
+double unit_for(double peak) {
+  const bool usable = peak > 0 && std::isfinite(peak);
+  return usable ? std::ldexp(1.0, std::clamp(-std::ilogb(peak), -1020, 1020)) : 1;
+}
+
 // Only float64 can hold values whose squares overflow or vanish in float64.
 std::vector<double> choose_units(const Input& x, const Job& job) {
   std::vector<double> peak(x.features, 0);
@@ -146,10 +176,7 @@ std::vector<double> choose_units(const Input& x, const Job& job) {
       });
     });
   }
-  for (double& entry : peak) {
-    const bool usable = entry > 0 && std::isfinite(entry);
-    entry = usable ? std::ldexp(1.0, std::clamp(-std::ilogb(entry), -1020, 1020)) : 1;
-  }
+  for (double& entry : peak) entry = unit_for(entry);
   return peak;
 }
 
@@ -162,18 +189,14 @@ const RealKernels<T>& kernels_for(Rows<T> /*rows*/) {
   return real_kernels<T>();
 }
 
-}  // namespace
-
-Index block_samples(Index features) { return std::max<Index>(4, 256 / features) * kStripSamples; }
-
-Centred centre(const Input& input, const Job& job) {
+// These two set each feature's unit and pivot, and leave Σ t in shift and Σ t² in spread.
+// Summing strip by strip keeps the rounding of a million like terms from piling up.
+void measure_by_strips(Centred& x, const Job& job) {
+  const Input& input = x.input;
   const Index d = input.features;
-  const std::vector<double> nothing(d, 0);
-  Centred x{input, choose_units(input, job), nothing, nothing, std::vector<double>(d, 1), nothing};
+  x.unit = choose_units(input, job);
   for_each_entry(input, {0, 1},
                  [&](double value, Index j, Index) { x.pivot[j] = value * x.unit[j]; });
-
-  // Summing strip by strip keeps the rounding of a million like terms from piling up.
   std::vector<double> sums(d);
   for_each_strip(input, job, [&](Range strip) {
     std::fill(sums.begin(), sums.end(), 0);
@@ -182,6 +205,45 @@ Centred centre(const Input& input, const Job& job) {
     });
     for (Index j = 0; j < d; ++j) x.shift[j] += sums[j];
   });
+}
+
+void measure_by_features(Centred& x, const Job& job) {
+  const Range all{0, x.input.samples};
+  std::array<double, kStripSamples> t{};
+  std::array<double, kStripSamples> ones{};
+  ones.fill(1);
+  const auto dot = real_kernels<double>().dot;
+  for (Index j = 0; j < x.input.features; ++j) {
+    job.throw_if_cancelled();
+    double peak = 0;
+    if (x.input.dtype == Dtype::kFloat64) {
+      for_each_run(x.input, {j, 1}, all, [&](const auto* values, Index count, Index, Index) {
+        peak = std::max(peak, largest_magnitude(values, count));
+      });
+    }
+    const double unit = x.unit[j] = unit_for(peak);
+    for_each_run(x.input, {j, 1}, all, [&](const auto* values, Index count, Index, Index sample) {
+      if (sample == 0) x.pivot[j] = values[0] * unit;
+      const double pivot = x.pivot[j];
+      for (Index first = 0; first < count; first += kStripSamples) {
+        const Index size = std::min(kStripSamples, count - first);
+        for (Index i = 0; i < size; ++i) t[i] = values[first + i] * unit - pivot;
+        x.shift[j] += dot(t.data(), ones.data(), size);
+        x.spread[j] += dot(t.data(), t.data(), size);
+      }
+    });
+  }
+}
+
+}  // namespace
+
+Index block_samples(Index features) { return std::max<Index>(4, 256 / features) * kStripSamples; }
+
+Centred centre(const Input& input, const Job& job) {
+  const Index d = input.features;
+  const std::vector<double> nothing(d, 0);
+  Centred x{input, nothing, nothing, nothing, std::vector<double>(d, 1), nothing};
+  (input.feature_major() ? measure_by_features : measure_by_strips)(x, job);
   for (Index j = 0; j < d; ++j) {
     const double sum = x.shift[j];
     x.shift[j] = sum / static_cast<double>(input.samples);
@@ -239,6 +301,16 @@ void Centred::load(Index first_feature, Index first_sample, View<T> out) const {
 
 template void Centred::load(Index, Index, View<float>) const;
 template void Centred::load(Index, Index, View<double>) const;
+
+void Centred::load_transposed(Index first_sample, View<double> out) const {
+  for_each_run(input, {0, out.cols}, {first_sample, out.rows},
+               [&](const auto* values, Index count, Index j, Index sample) {
+                 std::transform(values, values + count, &out(sample - first_sample, j),
+                                [u = unit[j], p = pivot[j], s = shift[j], g = gain[j]](double x) {
+                                  return (x * u - p - s) * g;
+                                });
+               });
+}
 
 Defect find_defect(const Input& input, const Job& job) {
   const Centred x = centre(input, job);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <vector>
 
 #include "core/matrix.hpp"
@@ -35,6 +36,10 @@ struct Input {
   bool orthonormal;  // already a centred orthonormal basis
 
   [[nodiscard]] bool wide() const { return features >= samples; }
+  // Each feature's samples lie together, as in the transpose of a C-ordered array.
+  [[nodiscard]] bool feature_major() const {
+    return std::abs(sample_stride) < std::abs(feature_stride);
+  }
 };
 
 // An input with the map that centres and scales it. Feature j is read as
@@ -61,6 +66,10 @@ struct Centred {
   // Writes features [first_feature, + out.rows) of samples [first_sample, + out.cols).
   template <class T>
   void load(Index first_feature, Index first_sample, View<T> out) const;
+
+  // Writes samples [first_sample, + out.rows) of every feature, one feature a column. For a
+  // feature-major input this is several times as fast as `load`.
+  void load_transposed(Index first_sample, View<double> out) const;
 };
 
 // Measures each feature, in one pass over the data (two for float64). The gains are left at 1.
