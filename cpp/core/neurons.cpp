@@ -10,16 +10,20 @@ namespace svcca {
 namespace {
 
 // Deep enough for BLAS to reach its full rate, and small enough to stay in cache.
-constexpr Index kBlock = 256;
+constexpr Index kBlock = 512;
 
 // Calls use(first_datapoint, block) on consecutive blocks of `size` datapoints from `start` on.
 template <class T, class Source, class Use>
 void stream(const Source& source, Index start, Index size, const Job& job, Use use) {
-  Matrix<T> block;
+  Matrix<T> memory;
   for (Index first = start; first < start + size; first += kBlock) {
     job.throw_if_cancelled();
-    source.load(first, block.reshape(source.count(), std::min(kBlock, start + size - first)));
-    use(first, ConstView<T>(block));
+    const Index count = std::min(kBlock, start + size - first);
+    const Block<T> block =
+        source.by_neuron() ? Block<T>{memory.reshape_padded(count, source.count()), Op::kAdjoint}
+                           : Block<T>{memory.reshape_padded(source.count(), count), Op::kPlain};
+    source.load(first, block);
+    use(first, block);
   }
 }
 
@@ -30,7 +34,7 @@ std::vector<Matrix<T>> fold_blocks(const Source& source, Index rows, Index cols,
   std::vector<Matrix<T>> shares(job.workers());
   in_parts(source.datapoints(), job, [&](Index part, Index start, Index size) {
     shares[part] = zeros<T>(rows, cols);
-    stream<T>(source, start, size, job, [&](Index, ConstView<T> b) { fold(b, shares[part]); });
+    stream<T>(source, start, size, job, [&](Index, Block<T> b) { fold(b, shares[part]); });
   });
   while (shares.back().rows == 0) shares.pop_back();
   return shares;
@@ -65,8 +69,12 @@ Matrix<T> adjoint(ConstView<T> a) {
 template <class T, class Source>
 Matrix<T> triangle_of(const Source& source, const Job& job) {
   const Index order = source.count();
-  auto shares = fold_blocks<T>(source, order, order, job, [](ConstView<T> block, View<T> r) {
-    absorb<T>(r, adjoint(block), 0);
+  auto shares = fold_blocks<T>(source, order, order, job, [](Block<T> block, View<T> r) {
+    if (block.op == Op::kPlain) {
+      absorb<T>(r, adjoint<T>(block.values), 0);
+    } else {
+      absorb<T>(r, block.values, 0);
+    }
   });
   for (std::size_t i = 1; i < shares.size(); ++i) absorb<T>(shares[0], shares[i], order);
   return std::move(shares[0]);
@@ -113,10 +121,15 @@ std::vector<T> Neurons<T>::means() const {
 }
 
 template <class T>
-void Neurons<T>::load(Index first, View<T> out) const {
-  centred.load<double>(
-      0, first,
-      {reinterpret_cast<double*>(out.data), kParts * out.rows, out.cols, kParts * out.stride});
+void Neurons<T>::load(Index first, Block<T> out) const {
+  const View<T> v = out.values;
+  const View<double> parts{reinterpret_cast<double*>(v.data), kParts * v.rows, v.cols,
+                           kParts * v.stride};
+  if (out.op == Op::kPlain) {
+    centred.load(0, first, parts);
+  } else {
+    centred.load_transposed(first, parts);
+  }
 }
 
 template <class T>
@@ -128,15 +141,15 @@ NeuronPair<T>::NeuronPair(const Input& first, const Input& second, const Job& jo
 }
 
 template <class T>
-void NeuronPair<T>::load(Index first, View<T> out) const {
-  x.load(first, out.row_range(0, x.count()));
-  y.load(first, out.row_range(x.count(), y.count()));
+void NeuronPair<T>::load(Index first, Block<T> out) const {
+  x.load(first, out.neurons(0, x.count()));
+  y.load(first, out.neurons(x.count(), y.count()));
 }
 
 template <class T>
 Matrix<T> NeuronPair<T>::gram(const Job& job) const {
-  return total(fold_blocks<T>(*this, count(), count(), job, [](ConstView<T> block, View<T> sum) {
-    multiply_by_adjoint<T>(block, Op::kPlain, sum, 1);
+  return total(fold_blocks<T>(*this, count(), count(), job, [](Block<T> block, View<T> sum) {
+    multiply_by_adjoint<T>(block.values, block.op, sum, 1);
   }));
 }
 
@@ -149,8 +162,9 @@ template <class T>
 auto NeuronMaps<T>::cross_covariance(const NeuronPair<T>& pair, const Job& job) -> Scaled {
   const Index p = pair.x.count();
   const Index q = pair.y.count();
-  Matrix<T> cross = total(fold_blocks<T>(pair, p, q, job, [&](ConstView<T> block, View<T> sum) {
-    multiply<T>(block.row_range(0, p), Op::kPlain, block.row_range(p, q), Op::kAdjoint, sum, 1);
+  Matrix<T> cross = total(fold_blocks<T>(pair, p, q, job, [&](Block<T> block, View<T> sum) {
+    multiply<T>(block.neurons(0, p).values, block.op, block.neurons(p, q).values,
+                block.adjoint_op(), sum, 1);
   }));
   scale(cross, [by = 1 / static_cast<double>(pair.datapoints() - 1)](Index, Index) { return by; });
   return {std::move(cross), -pair.x.exponent - pair.y.exponent};
@@ -170,13 +184,14 @@ Matrix<T> NeuronMaps<T>::directions(const Neurons<T>& x, ConstView<T> weights, c
   const PowerOfTwo unscale(-x.exponent);
   Matrix<T> out(x.datapoints(), weights.rows);
   in_parts(x.datapoints(), job, [&](Index, Index start, Index size) {
-    Matrix<T> scores;
-    stream<T>(x, start, size, job, [&](Index first, ConstView<T> block) {
-      multiply<T>(weights, Op::kPlain, block, Op::kPlain, scores.reshape(out.cols, block.cols));
+    stream<T>(x, start, size, job, [&](Index first, Block<T> block) {
+      const View<T> scores = out.row_range(first, block.datapoints());
+      multiply<T>(block.values, block.adjoint_op(), weights, Op::kAdjoint, scores);
       for (Index j = 0; j < scores.cols; ++j) {
-        for (Index i = 0; i < scores.rows; ++i) scores(i, j) = unscale(scores(i, j)) + means[i];
+        std::for_each_n(scores.col(j), scores.rows, [&, mean = means[j]](T& score) {
+          score = unscale(conjugate(score)) + mean;
+        });
       }
-      transpose(scores, out.row_range(first, block.cols));
     });
   });
   return out;

@@ -12,6 +12,19 @@ namespace svcca {
 using Complex = std::complex<double>;
 using Indices = std::vector<Index>;
 
+// Some datapoints of some neurons, laid out either way: op(values) is neurons × datapoints.
+template <class T>
+struct Block {
+  View<T> values;
+  Op op;
+
+  [[nodiscard]] Op adjoint_op() const { return op == Op::kPlain ? Op::kAdjoint : Op::kPlain; }
+  [[nodiscard]] Index datapoints() const { return op == Op::kPlain ? values.cols : values.rows; }
+  [[nodiscard]] Block neurons(Index first, Index count) const {
+    return {op == Op::kPlain ? values.row_range(first, count) : values.columns(first, count), op};
+  }
+};
+
 // Xc × 2^exponent, read in place. A complex neuron is two adjacent features of the input: its
 // real part, then its imaginary part.
 template <class T>
@@ -30,8 +43,11 @@ struct Neurons {
   [[nodiscard]] double squared_length(Index neuron) const;
   [[nodiscard]] std::vector<T> means() const;  // of X itself, unscaled
 
-  // Writes every neuron of datapoints [first, first + out.cols).
-  void load(Index first, View<T> out) const;
+  // Whether the input is read faster into blocks that have a column for each neuron.
+  [[nodiscard]] bool by_neuron() const { return kParts == 1 && centred.input.feature_major(); }
+
+  // Writes every neuron of the datapoints from `first` on.
+  void load(Index first, Block<T> out) const;
 };
 
 // Two sets over the same datapoints. Z is x stacked on y, each as it is scaled.
@@ -43,7 +59,8 @@ struct NeuronPair {
 
   [[nodiscard]] Index count() const { return x.count() + y.count(); }
   [[nodiscard]] Index datapoints() const { return x.datapoints(); }
-  void load(Index first, View<T> out) const;
+  [[nodiscard]] bool by_neuron() const { return x.by_neuron() || y.by_neuron(); }
+  void load(Index first, Block<T> out) const;
 
   // The upper triangle of ZZᴴ.
   [[nodiscard]] Matrix<T> gram(const Job& job) const;
