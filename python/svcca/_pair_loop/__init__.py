@@ -77,7 +77,7 @@ def score_pairs(
         again, digests = [sets[i] for i in involved], [digests[i] for i in involved]
         exact = dataclasses.replace(recipe, fast=False)
         more = Demand(again, exact, scored.ranks[involved].tolist())
-        budget.require(reserved + more.least(), "redoing in float64 what was too fine for 16 bits")
+        budget.require(reserved + more.least(), "redoing some pairs in float64")
         with contextlib.closing(open_place(again, exact, more)) as place:
             place.advance(-len(again))  # these sets have been counted once
             redone = _round(place, again, digests, among, exact, resources.checkpoint)

@@ -5,7 +5,7 @@ import sys
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from svcca._pair_loop.steps import inspect_set, obtain_operand
 from svcca._pair_loop.tiling import Limits, Tile
 from svcca._runtime import run
 from svcca._sets import Set
+
+T = TypeVar("T")
 
 _WORK_A_TASK = 1e11  # multiplications: a second or two, against a few milliseconds of overhead
 _TASKS_A_THREAD = 8
@@ -76,7 +78,8 @@ class Cluster:
 
     def kernels(self) -> str:
         """See `Place`."""
-        return str(_collect(self._submit("kernels", _kernels, _core.OPERAND_VERSION)))
+        (name,) = self._collect([self._submit("kernels", _kernels, _core.OPERAND_VERSION)])
+        return str(name)
 
     def inspect(self, *, hashed: bool) -> list[bytes]:
         """See `Place`."""
@@ -86,7 +89,9 @@ class Cluster:
             self._submit("inspect", _inspect, self._inputs[i], self._window, hashed)
             for i in indices
         ]
-        return [_collect(task) for task in tasks]
+        self._wait(tasks)
+        failed = [task for task in tasks if task.status == "error"]
+        return self._collect(failed[:1] or tasks)
 
     def prepare(
         self, wanted: Sequence[int], digests: Sequence[bytes], checkpoint: Checkpoint | None
@@ -101,8 +106,8 @@ class Cluster:
         for task in self._sent:
             task.release()  # the scheduler keeps a set for as long as its operand may be lost
         summaries = {}
-        for task in self._finishing(tasks):
-            summaries[tasks[task]] = _collect(task)
+        for i, summary in self._results(tasks):
+            summaries[i] = summary
             self._advance(1)
         return summaries
 
@@ -118,9 +123,8 @@ class Cluster:
         for tile in tiles:
             operands = [self._operands[i] for i in tile.members]
             tasks[self._submit("tile", _score, tile.pairs, self._recipe, *operands)] = tile
-        for task in self._finishing(tasks):
-            scores = _collect(task)
-            yield tasks.pop(task), scores
+        for tile, scores in self._results(tasks):
+            yield tile, scores
             self._advance(int(np.count_nonzero(~np.isnan(scores[:, 0]))))
 
     def advance(self, count: int) -> None:
@@ -139,11 +143,22 @@ class Cluster:
         self._futures.append(self._client.submit(task, *arguments, key=key, priority=priority))
         return self._futures[-1]
 
-    def _finishing(self, tasks: Iterable[Any]) -> Iterable[Any]:
-        finishing: Iterable[Any] = sys.modules["distributed"].as_completed(
-            list(tasks), loop=self._client.loop
-        )
-        return finishing
+    def _collect(self, tasks: Sequence[Any]) -> list[Any]:
+        results = list(self._client.gather(tasks))
+        for task in tasks:
+            task.release()  # or the death of its worker would have it computed again
+        return results
+
+    def _results(self, tasks: dict[Any, T]) -> Iterator[tuple[T, Any]]:
+        """Yield what each task stands for with its result, fetching all that are ready at once."""
+        for ready in self._as_completed(tasks).batches():
+            yield from zip([tasks.pop(task) for task in ready], self._collect(ready), strict=True)
+
+    def _wait(self, tasks: Iterable[Any]) -> None:
+        list(self._as_completed(tasks))
+
+    def _as_completed(self, tasks: Iterable[Any]) -> Any:
+        return sys.modules["distributed"].as_completed(list(tasks), loop=self._client.loop)
 
     def _send(self, indices: Iterable[int]) -> None:
         """Put sets into the graph, a few at a time. Scattered ones would die with a worker."""
@@ -158,7 +173,7 @@ class Cluster:
                 self._inputs[i] = flying[i] = self._submit("set", _arrive, _Whole(each))
             self._sent.append(flying[i])
             if sum(self._sets[j].array.nbytes for j in flying) > _BYTES_IN_FLIGHT:
-                list(self._finishing(flying.values()))
+                self._wait(flying.values())
                 for j in flying:
                     release(self._sets[j])
                 flying.clear()
@@ -172,12 +187,6 @@ class _Whole:
 
     def __sizeof__(self) -> int:
         return 0 if isinstance(self.set, StoredSet) else self.set.array.nbytes
-
-
-def _collect(task: Any) -> Any:
-    result = task.result()
-    task.release()  # or the death of its worker would have it computed again
-    return result
 
 
 def _arrive(whole: _Whole) -> _Whole:
