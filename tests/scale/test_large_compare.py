@@ -30,4 +30,5 @@ def test_mistakes_get_one_message(sets, save, compare, monkeypatch):
     assert "must be a size such as 4GB" in compare(".", "--memory", "much", status=2)
     assert "of memory, but the budget is 4 bytes" in compare(".", "--memory", "4", status=2)
     monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "needs an address" in compare(".", "--scheduler", "", status=2)
     assert "svcca[dask]" in compare(".", "--scheduler", "unused", status=2)

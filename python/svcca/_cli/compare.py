@@ -68,6 +68,8 @@ def run(args: argparse.Namespace) -> None:
 def _connect(address: str | None) -> contextlib.AbstractContextManager[Any]:
     if address is None:
         return contextlib.nullcontext()
+    if not address.strip():  # as from a shell variable that was never set
+        raise ValueError("--scheduler needs an address, such as tcp://HOST:8786")
     distributed = require("distributed", extra="dask", purpose="--scheduler")
     try:
         client: contextlib.AbstractContextManager[Any] = distributed.Client(address)

@@ -24,6 +24,7 @@ T = TypeVar("T")
 # A kill loses the tile in hand: this many multiplications a thread, or a second or two.
 _WORK_BETWEEN_SAVES = 1e11
 _LEAST_PAIRS_A_THREAD = 32  # threads wait for each other at the end of a tile
+_WORK_WORTH_A_TRIM = 2e8
 
 
 class Local:
@@ -35,9 +36,8 @@ class Local:
         self._sets, self._recipe, self._room, self._job = sets, recipe, room, job
         self._threads, self._saving = job.workers, False
         self._demand = demand
-        self._plain = not any(isinstance(each, StoredSet) for each in sets) and (
-            room == math.inf or demand.at_once(job.workers) <= room
-        )
+        self._tight = room < math.inf and room < demand.at_once(job.workers)
+        self._plain = not self._tight and not any(isinstance(each, StoredSet) for each in sets)
         self._shelf = Shelf(math.inf)
 
     def kernels(self) -> str:
@@ -75,6 +75,9 @@ class Local:
         share, window = self._demand.preparing(self._room, job.workers)
 
         def obtain(i: int) -> Operand:
+            # glibc seldom reuses an aligned block, so one set's work space would add to the next's.
+            if self._tight and sets[i].cost > _WORK_WORTH_A_TRIM:
+                return_freed_memory()
             return obtain_operand(sets[i], window, recipe, digests[i], checkpoint, job)
 
         def obtain_again(i: int) -> Operand:
