@@ -158,13 +158,11 @@ def run_library(sets: Sequence[Array], **options: Any) -> Run:
 
 def peak_product_rate() -> float:
     """Return the multiplications a second of one core's product kernel, on operands in cache."""
-    samples, rank, repeats = 1536, 96, 200
+    samples, rank, repeats = 1280, 96, 50
     recipe, job = _core.Recipe("svcca", 1, rank, True, False), _core.Job(1)
-    sets = list(synthetic_sets(2, samples, rank))
+    (x,) = synthetic_sets(1, samples, rank)
     with threadpool_limits(1):
-        operands = _core.prepare_sets(
-            [_core.Input(x, 0, False) for x in sets], ["", ""], recipe, job
-        )
-        pairs = np.tile([0, 1], (repeats, 1))
-        best = min(_core.score_pairs(operands, pairs, recipe, job)[1]["product"] for _ in range(9))
+        operands = _core.prepare_sets([_core.Input(x, 0, False)], [""], recipe, job)
+        pairs = np.zeros((repeats, 2), np.int64)
+        best = min(_core.score_pairs(operands, pairs, recipe, job)[1]["product"] for _ in range(60))
     return repeats * samples * rank**2 / best
