@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-import torch
 from numpy.testing import assert_allclose
 
 import oracle
@@ -55,9 +54,6 @@ FORMS = {
     "DataFrame": pd.DataFrame,
     "nullable DataFrame": lambda x: pd.DataFrame(x).astype("Int64"),
     "sparse": scipy.sparse.csr_array,
-    "tensor with gradient": lambda x: torch.tensor(x, requires_grad=True) * 1,
-    "bfloat16 tensor": lambda x: torch.tensor(x).bfloat16(),
-    "list of tensors": lambda x: list(torch.tensor(x, requires_grad=True)),
     **{
         kind: lambda x, kind=kind: x.astype(kind)
         for kind in ("f2", "f4", "g", "i1", "i2", "i4", "i8")
@@ -70,6 +66,13 @@ FORMS = {
 def test_any_array_like_gives_the_same_score(form, score):
     assert np.abs(WHOLE).max() < 128
     assert_right(score, FORMS[form](WHOLE), like=WHOLE)
+
+
+@pytest.mark.parametrize(
+    "form", [lambda x: x * 1, lambda x: x.bfloat16(), list], ids=["gradient", "bfloat16", "list"]
+)
+def test_torch_tensors_give_the_same_score(form, score, torch):
+    assert_right(score, form(torch.tensor(WHOLE, requires_grad=True)), like=WHOLE)
 
 
 def test_every_float16_value_is_read_exactly():

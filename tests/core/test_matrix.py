@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose
 
 import oracle
@@ -37,10 +36,15 @@ def test_rectangular_matrix_has_both_sides_labels_and_ranks(m):
     assert list(r.to_frame().columns) == list(SETS)
 
 
-@pytest.mark.parametrize("form", [list, tuple, iter, np.stack, lambda s: torch.tensor(np.stack(s))])
+@pytest.mark.parametrize("form", [list, tuple, iter, np.stack])
 def test_sequences_and_3d_arrays_are_labelled_by_position(form):
     m = svcca.similarity_matrix(form([SETS["deu"], SETS["rus"]]))
     assert m.labels == (0, 1)
+    assert m[0, 1] == pytest.approx(TRUTH[0, 3], abs=1e-10)
+
+
+def test_a_3d_torch_tensor_is_a_sequence_of_sets(torch):
+    m = svcca.similarity_matrix(torch.tensor(np.stack([SETS["deu"], SETS["rus"]])))
     assert m[0, 1] == pytest.approx(TRUTH[0, 3], abs=1e-10)
 
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose
 
 import svcca
@@ -14,7 +13,12 @@ POOLED = np.array([row[:length].mean(axis=0) for row, length in zip(HIDDEN, LENG
 def test_masks_and_lengths_average_the_same_tokens():
     assert_allclose(svcca.mean_pool(HIDDEN), HIDDEN.mean(axis=1))
     assert_allclose(svcca.mean_pool(HIDDEN, lengths=LENGTHS), POOLED)
-    for mask in (MASK, MASK.astype(int).tolist(), MASK[:, :, None] * 1.0, torch.tensor(MASK)):
+    for mask in (MASK, MASK.astype(int).tolist(), MASK[:, :, None] * 1.0):
+        assert_allclose(svcca.mean_pool(HIDDEN, mask), POOLED)
+
+
+def test_torch_tensors_are_pooled_like_arrays(torch):
+    for mask in (MASK, torch.tensor(MASK)):
         assert_allclose(svcca.mean_pool(torch.tensor(HIDDEN, requires_grad=True), mask), POOLED)
 
 

@@ -81,9 +81,7 @@ def test_layer_norm_output_is_one_short_of_full_rank(dtype, width):
     assert svcca.truncated_svd(layer_norm(dtype, width), variance=1).rank == width - 1
 
 
-def test_the_noise_floor_knows_bfloat16():
-    import torch
-
+def test_the_noise_floor_knows_torch_bfloat16(torch):
     x = torch.from_numpy(layer_norm(np.float32, 21)).bfloat16()
     assert svcca.truncated_svd(x, variance=1).rank == 20
 
