@@ -140,7 +140,7 @@ def svcca(
     Examples
     --------
     >>> x = np.random.default_rng(0).normal(size=(500, 8))
-    >>> svcca(x, 3 * x[:, ::-1] + 1)
+    >>> svcca.svcca(x, 3 * x[:, ::-1] + 1)
     Alignment(score=1.0000, ranks=(8, 8), samples=500)
     """
     return align(*whiten_pair(x, y, variance, rank))
@@ -163,7 +163,7 @@ def cca(x: ArrayLike | Subspace, y: ArrayLike | Subspace) -> Alignment:
 
     Examples
     --------
-    >>> cca([1, 2, 3, 4], [1, 3, 2, 4]).correlations.round(6)
+    >>> svcca.cca([1, 2, 3, 4], [1, 3, 2, 4]).correlations.round(6)
     array([0.8])
     """
     return svcca(x, y, variance=1)

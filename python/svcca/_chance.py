@@ -54,9 +54,9 @@ def chance_level(n_samples: ArrayLike, rank_x: ArrayLike, rank_y: ArrayLike) -> 
 
     Examples
     --------
-    >>> round(chance_level(1997, 330, 330), 3)
+    >>> round(svcca.chance_level(1997, 330, 330), 3)
     0.351
-    >>> chance_level([100, 1000, 10_000], 20, 20).round(3)
+    >>> svcca.chance_level([100, 1000, 10_000], 20, 20).round(3)
     array([0.387, 0.119, 0.038])
     """
     samples = _counts(n_samples, "n_samples", least=2)

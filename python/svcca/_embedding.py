@@ -44,7 +44,7 @@ def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Fl
     Examples
     --------
     >>> scores = [[1, 0.9, 0.2, 0.1], [0.9, 1, 0.3, 0.2], [0.2, 0.3, 1, 0.8], [0.1, 0.2, 0.8, 1]]
-    >>> embed(scores).shape
+    >>> svcca.embed(scores).shape
     (4, 2)
     """
     return embed_scores(as_scores(similarity), operator.index(n_components))

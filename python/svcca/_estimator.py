@@ -52,7 +52,7 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     --------
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 4000, 6))
     >>> y = x + noise
-    >>> model = SVCCA().fit(x[:2000], y[:2000])
+    >>> model = svcca.SVCCA().fit(x[:2000], y[:2000])
     >>> round(model.score(x[2000:], y[2000:]), 1)
     0.7
     >>> model.partial_fit(x[2000:], y[2000:]).n_samples_seen_

@@ -97,7 +97,7 @@ def permutation_test(
     Examples
     --------
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 200, 5))
-    >>> permutation_test(x, x + noise).pvalue
+    >>> svcca.permutation_test(x, x + noise).pvalue
     0.001
     """
     workers = worker_count(n_threads)

@@ -31,7 +31,7 @@ def mean_pool(
 
     Examples
     --------
-    >>> mean_pool([[[1.0], [3.0], [np.nan]]], [[1, 1, 0]])
+    >>> svcca.mean_pool([[[1.0], [3.0], [np.nan]]], [[1, 1, 0]])
     array([[2.]])
     """
     states, _ = to_numpy(hidden, "hidden")

@@ -106,7 +106,7 @@ def similarity_matrix(
     --------
     >>> rng = np.random.default_rng(0)
     >>> a = rng.normal(size=(1000, 8))
-    >>> m = similarity_matrix({"a": a, "b": a[:, ::-1], "c": rng.normal(size=(1000, 8))})
+    >>> m = svcca.similarity_matrix({"a": a, "b": a[:, ::-1], "c": rng.normal(size=(1000, 8))})
     >>> round(m["a", "b"], 6), round(m["a", "c"], 1)
     (1.0, 0.1)
     """
@@ -165,7 +165,7 @@ def paired_similarity(
     Examples
     --------
     >>> x = np.random.default_rng(0).normal(size=(200, 5))
-    >>> round(paired_similarity({"deu": x}, {"deu": 2 * x})["deu"], 6)
+    >>> round(svcca.paired_similarity({"deu": x}, {"deu": 2 * x})["deu"], 6)
     1.0
     """
     resources = _resources(n_threads, memory, checkpoint, executor)

@@ -79,7 +79,7 @@ def truncated_svd(
     Examples
     --------
     >>> x = [[1.0, 2.0], [2.0, 4.1], [3.0, 5.9], [4.0, 8.0]]
-    >>> truncated_svd(x).rank
+    >>> svcca.truncated_svd(x).rank
     1
     """
     variance, kept = check_truncation(variance, rank)

@@ -81,6 +81,7 @@ def get_cca_similarity(
     Examples
     --------
     >>> acts = np.random.default_rng(0).normal(size=(3, 100))
+    >>> from svcca.cca_core import get_cca_similarity
     >>> get_cca_similarity(acts, 2 * acts[::-1], verbose=False)["cca_coef1"].round(9)
     array([1., 1., 1.])
     """
@@ -232,6 +233,7 @@ def sum_threshold(array: ArrayLike, threshold: float) -> int | None:
 
     Examples
     --------
+    >>> from svcca.cca_core import sum_threshold
     >>> sum_threshold([3, 2, 1], 0.5), sum_threshold([3, 2, 1], 0.98)
     (1, None)
     """
