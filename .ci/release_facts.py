@@ -1,0 +1,60 @@
+"""What .ci/prove needs to know of pyproject.toml, and its check of what a release holds."""
+
+import re
+import subprocess
+import sys
+import tarfile
+import tomllib
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+LARGEST_WHEEL = 5_000_000
+
+
+def pythons() -> None:
+    """Print the supported versions of Python, oldest first."""
+    versions = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
+    if PROJECT["requires-python"] != f">={versions[0]}":
+        sys.exit("requires-python disagrees with the classifiers")
+    print(*versions, sep="\n")
+
+
+def floors() -> None:
+    """Print constraints that hold each dependency to its lower bound."""
+    extras = PROJECT["optional-dependencies"]
+    for requirement in PROJECT["dependencies"] + extras["pandas"] + extras["plot"]:
+        print(requirement.replace(">=", "=="))
+
+
+def contents(sdist: str, wheel: str) -> None:
+    """Check that the sdist is the repository, and that the wheel is python/ with the core."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    files = set(subprocess.check_output(listing, cwd=ROOT, text=True).split("\0")[:-1])
+
+    with tarfile.open(sdist) as archive:
+        found = {name.partition("/")[2] for name in archive.getnames()}
+    wanted = {name for name in files if not name.startswith((".ci/", ".github/"))}
+    _compare(sdist, found, wanted | {"PKG-INFO"})
+
+    with zipfile.ZipFile(wheel) as archive:
+        found = {re.sub(r"_core\..*\.so$", "_core.so", name) for name in archive.namelist()}
+    found = {name for name in found if not re.search(r"/$|\.dist-info/|\.libs/libgomp", name)}
+    wanted = {name.removeprefix("python/") for name in files if name.startswith("python/")}
+    _compare(wheel, found, wanted | {"svcca/_core.so"})
+
+    if Path(wheel).stat().st_size >= LARGEST_WHEEL:
+        sys.exit(f"{wheel} is not under {LARGEST_WHEEL:,} bytes")
+
+
+def _compare(path: str, found: set[str], wanted: set[str]) -> None:
+    if found != wanted:
+        sys.exit(f"{path} lacks {sorted(wanted - found)}, and has extra {sorted(found - wanted)}")
+    print(
+        f"{Path(path).name}: the {len(found)} expected files, {Path(path).stat().st_size:,} bytes"
+    )
+
+
+if __name__ == "__main__":
+    {"pythons": pythons, "floors": floors, "contents": contents}[sys.argv[1]](*sys.argv[2:])
