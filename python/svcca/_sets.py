@@ -126,11 +126,12 @@ def warn_if_saturated(names: tuple[str, str], ranks: tuple[int, int], n_samples:
             f"the data. Use more samples, or keep fewer directions: a lower variance, or a rank "
             f"well under {(n_samples + 1) // 2}",
             SaturationWarning,
-            stacklevel=_frames_inside(),
+            stacklevel=frames_inside(),
         )
 
 
-def _frames_inside() -> int:
+def frames_inside() -> int:
+    """Return the `stacklevel` at which a warning names the first caller outside this package."""
     package = str(Path(__file__).parent)
     stack = reversed(traceback.extract_stack()[:-1])
     return next((i for i, f in enumerate(stack, 1) if not f.filename.startswith(package)), 1)

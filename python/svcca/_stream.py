@@ -17,7 +17,7 @@ from svcca._batch import check_finite
 from svcca._machine import require_memory
 from svcca._results import Result
 from svcca._runtime import run_few
-from svcca._sets import Set, _frames_inside, warn_if_saturated
+from svcca._sets import Set, frames_inside, warn_if_saturated
 
 _Rows: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 
@@ -160,5 +160,5 @@ def _warn_if_inexact(tolerances: Sequence[float], lost: Sequence[int]) -> None:
             "Keep fewer directions with set_params(variance=...) or set_params(rank=...), which "
             "needs no second pass, or give fit all the samples at once",
             LinAlgWarning,
-            stacklevel=_frames_inside(),
+            stacklevel=frames_inside(),
         )

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from svcca import _core
 from svcca._arrays import _convert, to_numpy
-from svcca._sets import _frames_inside
+from svcca._sets import frames_inside
 
 Array: TypeAlias = NDArray[Any]
 
@@ -59,7 +59,7 @@ def check_finite(array: Array, name: str, axes: tuple[str, ...]) -> None:
 
 def warn(message: str) -> None:
     """Warn the first caller outside this package."""
-    warnings.warn(message, RuntimeWarning, stacklevel=_frames_inside())
+    warnings.warn(message, RuntimeWarning, stacklevel=frames_inside())
 
 
 @dataclass(frozen=True)
