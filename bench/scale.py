@@ -9,6 +9,7 @@ its prediction. Peak memory is read from /proc, so this needs Linux.
 
 import argparse
 import contextlib
+import importlib
 import json
 import random
 import subprocess
@@ -58,17 +59,16 @@ def cluster(wanted: bool) -> Iterator[Any]:
     if not wanted:
         yield None
         return
-    from distributed import Client, LocalCluster
-
+    distributed = importlib.import_module("distributed")
     with (
-        LocalCluster(
+        distributed.LocalCluster(
             n_workers=THREADS,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         ) as workers,
-        Client(workers) as client,
+        distributed.Client(workers) as client,
     ):
         client.run(lambda: bool(__import__("svcca")))
         yield client
@@ -118,7 +118,7 @@ def terms(load: Workload, rank: float) -> np.ndarray[Any, Any]:
     """Return what the model multiplies by its constants: a row for the sets, one for the pairs."""
     n, d, k, pairs = load.samples, load.features, rank, load.count * (load.count - 1) / 2
     rows = [[n * d, n * d * d, d**3], [n * k, n * k * k, k**3]]
-    return np.array(rows) * [[load.count], [pairs]] / THREADS
+    return np.asarray(np.array(rows) * [[load.count], [pairs]] / THREADS)
 
 
 def show(data: Path, load: Workload, **options: Any) -> Result:
