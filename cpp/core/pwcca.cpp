@@ -37,9 +37,32 @@ void singular_triples(ConstView<double> m, double tolerance, Workspace& work) {
   work.clock.lap(Stage::kSvd);
 }
 
+// Rotates the basis so that its loadings become lower triangular, which halves their products.
+void make_triangular(View<double> loadings, View<double> basis) {
+  static const lapack::Routine<double> gelqf("gelqf");
+  static const lapack::Routine<double> ormlq("ormlq");
+  constexpr Index kBlock = 64;
+  const Index k = loadings.cols;
+  const Matrix<double> tau(k, 1);
+  const Index samples = std::min(basis.cols, block_samples(k));
+  const Matrix<double> work((std::max(loadings.rows, samples) + kBlock + 1) * kBlock, 1);
+  gelqf.checked(loadings.rows, k, loadings.data, loadings.stride, tau.data, work.data, work.rows);
+  for (Index first = 0; first < basis.cols; first += samples) {
+    ormlq.checked('L', 'N', k, std::min(samples, basis.cols - first), k, loadings.data,
+                  loadings.stride, tau.data, basis.col(first), basis.stride, work.data, work.rows);
+  }
+}
+
 double weighted_mean(const Operand& x, ConstView<double> vectors, Workspace& work) {
-  Matrix<double>& projections = work.projections.reshape(x.extra_rows, vectors.cols);
-  multiply<double>(x.extra(), Op::kPlain, vectors, Op::kPlain, projections);
+  static const lapack::Routine<double> trmm("trmm");
+  const ConstView<double> loadings = x.extra();
+  const Index k = loadings.cols;
+  const View<double> projections = work.projections.reshape(loadings.rows, vectors.cols);
+  copy(vectors, projections);
+  trmm('L', 'L', 'N', 'N', k, vectors.cols, 1.0, loadings.data, loadings.stride, projections.data,
+       projections.stride);
+  multiply<double>(loadings.row_range(k, loadings.rows - k), Op::kPlain, vectors, Op::kPlain,
+                   projections.row_range(k, loadings.rows - k));
   double total = 0;
   double weighted = 0;
   for (Index i = 0; i < projections.cols; ++i) {
@@ -59,6 +82,7 @@ Draft prepare_pwcca(const Input& input, const Recipe& /*recipe*/, const Job& job
   write_basis(factors, draft.dense<double>(), job);
   factors.x.scale_together();
   copy(loadings(factors.x, draft.dense<double>(), job), draft.extra());
+  make_triangular(draft.extra(), draft.dense<double>());
   return draft;
 }
 

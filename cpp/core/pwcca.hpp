@@ -3,8 +3,8 @@
 //   score(X → Y) = Σᵢ αᵢρᵢ / Σᵢ αᵢ,   αᵢ = Σⱼ |⟨hᵢ, xⱼ⟩|
 //
 // where hᵢ is X's i-th canonical variate, of unit length, and xⱼ is its j-th centred feature. P is
-// an orthonormal basis Q, and `extra` is XᵀQ. The weights need M's singular vectors, which no
-// shortcut can vouch for, so both precisions work in float64.
+// an orthonormal basis Q for which XᵀQ is lower triangular, and `extra` holds that. The weights
+// need M's singular vectors, which no shortcut can vouch for, so both precisions work in float64.
 #pragma once
 
 #include "core/measures.hpp"
