@@ -65,8 +65,8 @@ def compare(original: Similarity, pair: Pair, rounds: int, **options: Any) -> No
     theirs, ours = np.min([[best_of_burst(call) for call in calls] for _ in range(rounds)], axis=0)
     described = ", ".join(f"{key}={value}" for key, value in options.items()) or "default"
     print(
-        f"| {pair[0].shape[0]} × {pair[0].shape[1]:,} | {described} | {1e3 * theirs:.3g} ms "
-        f"| {1e3 * ours:.3g} ms | {theirs / ours:.1f} | {difference:.0e} |",
+        f"| {pair[0].shape[0]} × {pair[0].shape[1]:,} | {described} | {1e3 * theirs:.4g} ms "
+        f"| {1e3 * ours:.4g} ms | {theirs / ours:.1f} | {difference:.0e} |",
         flush=True,
     )
 

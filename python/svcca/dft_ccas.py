@@ -55,9 +55,8 @@ def fft_resize(
         _check_square(maps, "images")
         if new_size is None or np.ndim(new_size) != 1:
             raise TypeError(f"resize needs new_size as (height, width), not {new_size!r}")
-    spectrum: NDArray[np.complex64] = fft.fft2(
-        maps.astype(np.complex64), axes=(1, 2), overwrite_x=True
-    )
+    transformed = fft.fft2(maps.astype(np.complex64), axes=(1, 2), overwrite_x=True)
+    spectrum = np.asarray(transformed, np.complex64)
     if not resize or new_size is None:
         return spectrum
     kept = _frequencies(maps.shape[1], new_size[0])

@@ -42,6 +42,15 @@ def test_directions_are_white_and_paired(shape, complex_):
     assert_directions_are_canonical(*related(*shape, complex_=complex_))
 
 
+@pytest.mark.parametrize("workers", [1, 3, 7])
+@pytest.mark.parametrize("shape", [(20, 30, 9001), (270, 40, 700)])
+def test_answer_is_the_same_on_any_thread_count(shape, workers, monkeypatch):
+    monkeypatch.setattr("svcca._compat.steps.worker_count", lambda: workers)
+    x, y = related(*shape)
+    for first in (x, np.vstack([x, x[0]])):
+        assert_close(similarity(first, y)["cca_coef1"][: len(x)], correlations(x, y))
+
+
 def test_a_real_set_pairs_with_a_complex_one():
     x, y = related(4, 5)[0].astype(np.float32), related(4, 5, complex_=True)[1].astype(np.complex64)
     result = similarity(x, y)
@@ -188,7 +197,8 @@ def test_progress_is_five_lines_and_on_by_default(capsys):
 )
 def test_any_form_of_array_gives_the_same_answer(form):
     x, y = np.round(10 * np.array(related(4, 4)))
-    assert_close(similarity(form(x), form(y))["cca_coef1"], correlations(x, y))
+    for pair in ((form(x), form(y)), (form(x), y), (np.asfortranarray(x), form(y))):
+        assert_close(similarity(*pair)["cca_coef1"], correlations(x, y))
 
 
 def test_inputs_are_untouched_and_results_are_the_callers_own():

@@ -51,7 +51,7 @@ def check_finite(array: Array, name: str, axes: tuple[str, ...]) -> None:
     """Raise for the first NaN or infinity, saying where it is along the named axes."""
     for i, part in enumerate(array):
         if not (finite := np.isfinite(part)).all():
-            index = (i, *np.unravel_index(np.argmin(finite), finite.shape))
+            index = (i, *map(int, np.argwhere(~finite)[0]))
             where = ", ".join(f"{axis} {at}" for axis, at in zip(axes, index, strict=True))
             value = "NaN" if np.isnan(array[index]) else array[index]
             raise ValueError(f"{name} has {value} at {where}") from None

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 # Up to this many neurons, reading the data is much of the work, and BLAS's threads cannot share it.
 _NARROW = 256
+_MOST_SHARING = 3
 
 _STAGES = (
     "covariances regularised and factored",
@@ -46,10 +47,11 @@ class Solution:
 def run_over(work: Callable[[_core.Job], T], sets: Sequence[Activations]) -> T:
     """Run work that passes over the datapoints of these sets."""
     cost = sum(2.0 * each.array.size * (each.neurons + 16) for each in sets)
+    workers = worker_count() if cost >= _SMALL_WORK else 1
+    # Each worker sums into a covariance matrix of its own, so few may share one wide problem.
+    wide = len(sets) <= 2 and max(each.neurons for each in sets) > _NARROW
     with locating_bad_values(*sets):
-        if cost >= _SMALL_WORK and max(each.neurons for each in sets) <= _NARROW:
-            return run(work, cost=cost, workers=worker_count())
-        return run_few(work, problems=max(len(sets), 2), cost=cost)
+        return run(work, cost=cost, workers=workers, threaded_blas=wide and workers > _MOST_SHARING)
 
 
 def svds(
