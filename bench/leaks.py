@@ -105,7 +105,7 @@ def make(calls: list[Call], count: int) -> None:
         call, error = calls[place]
         expected = (error,) if error else ()
         # Sets this small would stay on the calling thread, so every other turn is sent to workers.
-        with mock.patch.object(_runtime, "_SMALL_WORK", _runtime._SMALL_WORK * (turn % 2)):
+        with mock.patch.object(_runtime, "SMALL_WORK", _runtime.SMALL_WORK * (turn % 2)):
             try:
                 call()
             except expected:

@@ -15,7 +15,7 @@ def to_numpy(data: ArrayLike, name: str) -> tuple[NDArray[Any], float]:
     """Return real numbers in native byte order, and the relative spacing they were rounded to."""
     source_type = str(getattr(data, "dtype", ""))
     epsilon = next((e for kind, e in _FOREIGN_EPSILON.items() if kind in source_type), None)
-    array = _convert(data, name, foreign=epsilon is not None)
+    array = to_array(data, name, foreign=epsilon is not None)
 
     if array.dtype.kind == "c":
         raise TypeError(f"{name} is complex; only svcca.cca_core takes complex numbers")
@@ -35,7 +35,8 @@ def to_numpy(data: ArrayLike, name: str) -> tuple[NDArray[Any], float]:
     return array, epsilon or float(np.finfo(rounded_to).eps)
 
 
-def _convert(data: Any, name: str, *, foreign: bool) -> NDArray[Any]:
+def to_array(data: Any, name: str, *, foreign: bool) -> NDArray[Any]:
+    """Return an array of whatever `data` holds; as float32 if its type is `foreign` to NumPy."""
     if hasattr(data, "detach") and hasattr(data, "cpu"):  # a PyTorch tensor
         tensor = data.detach().cpu().to_dense()
         data = (tensor.float() if foreign else tensor).numpy(force=True)

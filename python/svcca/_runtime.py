@@ -17,7 +17,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.5
 # Below this many multiplications, starting threads costs more than it saves.
-_SMALL_WORK = 2e7
+SMALL_WORK = 2e7
 # BLAS's threads wait by spinning, which on a busy machine costs more than a small problem does.
 _LARGE_WORK = 2e9
 
@@ -45,7 +45,7 @@ def run(
     report : callable, optional
         Called in this thread with the job's count of finished items.
     """
-    small = cost < _SMALL_WORK
+    small = cost < SMALL_WORK
     job = _core.Job(1 if small or threaded_blas else workers)
     if small:
         with _gate.hold(threaded=False):
@@ -59,7 +59,7 @@ def run(
 
 def run_few(work: Callable[[_core.Job], T], *, problems: int, cost: float) -> T:
     """Run a few like problems: side by side if that about fills the cores, else on BLAS's."""
-    workers = worker_count() if cost >= _SMALL_WORK else 1
+    workers = worker_count() if cost >= SMALL_WORK else 1
     threaded_blas = workers >= 2 * problems and cost >= _LARGE_WORK
     return run(work, cost=cost, workers=workers, threaded_blas=threaded_blas)
 

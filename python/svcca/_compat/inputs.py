@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca import _core
-from svcca._arrays import _convert, to_numpy
+from svcca._arrays import to_array, to_numpy
 from svcca._sets import frames_inside
 
 Array: TypeAlias = NDArray[Any]
@@ -25,7 +25,7 @@ def to_numbers(data: ArrayLike, name: str) -> Array:
     try:
         return to_numpy(data, name)[0]
     except TypeError:
-        array = _convert(data, name, foreign=False)
+        array = to_array(data, name, foreign=False)
         if array.dtype.kind != "c":
             raise
     return array.astype(np.complex64 if array.itemsize == 8 else np.complex128, copy=False)

@@ -8,7 +8,7 @@ from svcca import _core
 from svcca._arrays import Floats
 from svcca._compat.inputs import Activations, Array, locating_bad_values, steps_for
 from svcca._machine import worker_count
-from svcca._runtime import _SMALL_WORK, run, run_few
+from svcca._runtime import SMALL_WORK, run, run_few
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ class Solution:
 def run_over(work: Callable[[_core.Job], T], sets: Sequence[Activations]) -> T:
     """Run work that passes over the datapoints of these sets."""
     cost = sum(2.0 * each.array.size * (each.neurons + 16) for each in sets)
-    workers = worker_count() if cost >= _SMALL_WORK else 1
+    workers = worker_count() if cost >= SMALL_WORK else 1
     # Each worker sums into a covariance matrix of its own, so few may share one wide problem.
     wide = len(sets) <= 2 and max(each.neurons for each in sets) > _NARROW
     with locating_bad_values(*sets):
