@@ -13,12 +13,21 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 LARGEST_WHEEL = 5_000_000
 
 
-def pythons() -> None:
-    """Print the supported versions of Python, oldest first."""
+def _pythons() -> list[str]:
     versions = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
     if PROJECT["requires-python"] != f">={versions[0]}":
         sys.exit("requires-python disagrees with the classifiers")
-    print(*versions, sep="\n")
+    return versions
+
+
+def oldest() -> None:
+    """Print the oldest supported version of Python."""
+    print(_pythons()[0])
+
+
+def newest() -> None:
+    """Print the newest supported version of Python."""
+    print(_pythons()[-1])
 
 
 def floors() -> None:
@@ -57,4 +66,5 @@ def _compare(path: str, found: set[str], wanted: set[str]) -> None:
 
 
 if __name__ == "__main__":
-    {"pythons": pythons, "floors": floors, "contents": contents}[sys.argv[1]](*sys.argv[2:])
+    commands = {command.__name__: command for command in (oldest, newest, floors, contents)}
+    commands[sys.argv[1]](*sys.argv[2:])

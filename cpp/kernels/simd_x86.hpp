@@ -154,7 +154,9 @@ inline Words operator&(Words a, Words b) { return {MM_WHOLE (and)(a.v, b.v)}; }
 // c + a.low × b.low + a.high × b.high in each word, wrapping on overflow. Given intrinsics, GCC
 // reorders and copies the sums until a tile no longer fits the registers, at half the speed.
 inline Words plus_pair_products(Words c, Words a, Words b) {
-#if defined(SVCCA_EMULATE_AVX512) || (SVCCA_BITS == 256 && !defined(__GNUC__))
+#ifdef SVCCA_EMULATE_AVX512
+  c.v = MM(add_epi32)(c.v, simde_mm512_madd_epi16(a.v, b.v));  // SIMDe 0.7.4's alias is broken
+#elif SVCCA_BITS == 256 && !defined(__GNUC__)
   c.v = MM(add_epi32)(c.v, MM(madd_epi16)(a.v, b.v));
 #elif !defined(__GNUC__)
   c.v = _mm512_dpwssd_epi32(c.v, a.v, b.v);
