@@ -19,7 +19,7 @@ std::vector<Index> largest_first(std::size_t count, Size size) {
 
 // Orders the pairs in square tiles, whose two groups of operands fit a shared cache together.
 std::vector<Index> schedule(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs) {
-  constexpr Index kGroupBytes = Index{4} << 20;
+  constexpr Index kGroupBytes = 4U << 20U;
   struct Place {
     Index group;
     Index position;
@@ -54,7 +54,7 @@ std::vector<Index> schedule(const std::vector<Operand>& operands, ConstView<std:
 
 // How many pairs a worker takes at once: enough that the shared counter is seldom touched.
 Index pairs_per_turn(const std::vector<Operand>& operands, Index pairs, int workers) {
-  constexpr Index kProductsPerTurn = Index{1} << 25;
+  constexpr Index kProductsPerTurn = 1U << 25U;
   Index largest = 1;
   for (const Operand& p : operands) {
     largest = std::max(largest, p.samples * padded(p.columns) * padded(p.columns));

@@ -26,7 +26,7 @@ Library& library() {
 void bind(std::unordered_map<std::string, Address> routines) {
   library().routines = std::move(routines);
   // This length is 1 to a library that reads 32 bits, and negative to one that reads 64.
-  const Int length = 1 - (Int{1} << 32);
+  const Int length = 1 - Int{1ULL << 32U};
   double probe = 1;
   Routine<double>("scal")(length, 2.0, &probe, Int{1});
   library().bits = probe == 2 ? 32 : 64;

@@ -91,7 +91,7 @@ enum class Op : char { kPlain = 'N', kAdjoint = 'C' };
 
 // Keeps a parameter out of template deduction, so that a mutable view converts to a const one.
 template <class T>
-using Given = typename std::common_type<T>::type;
+using Given = std::common_type_t<T>;
 
 // c = op(a) op(b) + keep × c
 template <class T>

@@ -53,7 +53,7 @@ class Matrix : public View<T> {
   // With columns padded by zeros for the SIMD kernels. An odd number of cache lines keeps a row
   // from falling into one set of the cache.
   Matrix& reshape_padded(Index n_rows, Index n_cols) {
-    lay_out(n_rows, n_cols, padded(n_rows) | kPanel);
+    lay_out(n_rows, n_cols, padded(n_rows) | kPanel);  // NOLINT(bugprone-signed-bitwise): both ≥ 0
     for (Index j = 0; j < n_cols; ++j) std::fill(this->col(j) + n_rows, this->col(j + 1), T{});
     return *this;
   }

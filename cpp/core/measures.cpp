@@ -41,7 +41,7 @@ const Measure& find_measure(const std::string& name) {
 Footprint footprint(Index samples, Index features, const Recipe& recipe) {
   const OperandHeader header = recipe.measure->largest(samples, features, recipe);
   const auto real = [](Index count) { return static_cast<double>(count); };
-  constexpr double kBlasBuffers = 1 << 21;
+  constexpr double kBlasBuffers = 1U << 21U;
   constexpr double kVectorsAFeature = 16;
   // CKA holds one square matrix, on the side that the recipe says. The others work on the smaller
   // side, where the SVD route holds the most at once. All may hold three blocks of the input.

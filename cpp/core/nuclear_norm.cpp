@@ -34,7 +34,7 @@ Estimate root_of(Tridiagonal<T>& t, double epsilon, ProductError error, StageClo
 void NuclearNorm::integer_gram(ConstView<float> m, ProductError& error) {
   constexpr Index kBlock = 256;
   // Dithers are seeded by block, and these must differ from those of the operands.
-  constexpr Index kFirstSeed = Index{1} << 31;
+  constexpr Index kFirstSeed = 1U << 31U;
   words_.reshape(padded(m.rows), kBlock / 2);
   steps_.reshape(padded(m.rows), 2);
   fill(noise_.reshape(m.rows, 1), 0.0);
