@@ -76,7 +76,9 @@ def mixed_calls(folder: Path) -> list[Call]:
         lambda: svcca.mean_pool(x.reshape(30, 10, 24).copy(), lengths=[7] * 30),
         lambda: svcca.permutation_test(x.copy(), y.copy(), n_permutations=9),
         lambda: svcca.SVCCA().partial_fit(x.copy(), y.copy()).transform(x),
-        lambda: svcca.cca_core.get_cca_similarity(x.T.copy(), y.T.copy(), compute_dirns=True),
+        lambda: svcca.cca_core.get_cca_similarity(
+            x.T.copy(), y.T.copy(), compute_dirns=True, verbose=False
+        ),
         lambda: svcca.pwcca.compute_pwcca(x.T.copy(), y.T.copy()),
         lambda: matrix([folder / "x.npy", y.copy()], memory="1GB"),
         lambda: svcca.embed(matrix(sets)),

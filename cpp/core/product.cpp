@@ -30,7 +30,7 @@ ConstView<double> widened(const Operand& p, Index block, Matrix<double>& room) {
     for (Index j = 0; j < p.columns; ++j) {
       const auto word =
           static_cast<std::uint32_t>(q.words[(j / kPanel * q.pairs + i / 2) * kPanel + j % kPanel]);
-      room(j, i) = static_cast<std::int16_t>(word >> (i % 2 * 16)) * double{q.steps[j]};
+      room(j, i) = static_cast<std::int16_t>(i % 2 == 0 ? word : word >> 16U) * double{q.steps[j]};
     }
   }
   return room;
