@@ -1,14 +1,15 @@
 """Time `svcca.extract` against a plain transformers loop, and watch its memory.
 
     python bench/extraction.py speed CORPUS/*.deu.txt CORPUS/*.rus.txt
-    python bench/extraction.py memory CORPUS/*.txt --limit 100
+    python bench/extraction.py memory CORPUS/*.eng.txt --copies 32 --limit 64
 
 Both sides of `speed` load the model, read the text, and save every layer. It needs a model of one
-stack with a padding token. `memory` runs on Linux and macOS.
+stack with a padding token. `memory` needs Linux; copies of one text keep the length of the
+sentences, which does set the size of a batch, out of the comparison.
 """
 
 import argparse
-import sys
+import mmap
 import tempfile
 import time
 from pathlib import Path
@@ -73,17 +74,16 @@ def speed(name: str, files: list[Path], limit: int | None, rounds: int) -> None:
 
 
 def memory(name: str, files: list[Path], limit: int | None) -> None:
-    import resource
-
     def report(done: int, total: int) -> None:
         languages, rest = divmod(done * len(files), total)
         if rest == 0 and (languages.bit_count() == 1 or done == total):
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            unit = 1 if sys.platform == "darwin" else 1024
-            print(f"{languages:4d} languages: peak {peak * unit / 1e6:.0f} MB", flush=True)
+            # Not the peak: loading the model sets that, and it would hide a slow growth.
+            resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+            print(f"{languages:4d} languages: {resident / 1e6:.0f} MB resident", flush=True)
 
+    texts = {str(number): file for number, file in enumerate(files)}
     with tempfile.TemporaryDirectory() as scratch:
-        svcca.extract(name, files, scratch, limit=limit, device="cpu", progress=report)
+        svcca.extract(name, texts, scratch, limit=limit, device="cpu", progress=report)
 
 
 def main() -> None:
@@ -93,13 +93,14 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--limit", type=int)
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--copies", type=int, default=1, help="for memory: repeat the files")
     args = parser.parse_args()
     versions = f"torch {torch.__version__}, transformers {transformers.__version__}"
     print(f"{args.model}; {versions}; {torch.get_num_threads()} threads")
     if args.what == "speed":
         speed(args.model, args.files, args.limit, args.rounds)
     else:
-        memory(args.model, args.files, args.limit)
+        memory(args.model, args.files * args.copies, args.limit)
 
 
 if __name__ == "__main__":
