@@ -38,7 +38,7 @@ FEW_SETS, MANY_SETS = Workload(103, 3000, 64), Workload(1030, 3000, 64)
 FEW_SAMPLES, MANY_SAMPLES = Workload(103, 3000, 128), Workload(103, 30000, 128)
 TALL = Workload(2, 4_000_000, 64, rank=8)
 KILLED = Workload(60, 2000, 256)
-BROAD = Workload(3, 10000, 4096)
+BROAD = Workload(2, 10000, 4096)
 
 Result = dict[str, Any]
 
@@ -74,6 +74,10 @@ def cluster(wanted: bool) -> Iterator[Any]:
         yield client
 
 
+def clocks() -> tuple[float, float]:
+    return time.perf_counter(), time.process_time()
+
+
 def child(folder: Path, options: dict[str, Any]) -> None:
     """Run one comparison. Print its progress, and last a line of results."""
     paths, prepared = sorted(folder.glob("*.npy")), []
@@ -81,20 +85,22 @@ def child(folder: Path, options: dict[str, Any]) -> None:
     def progress(done: int, _: int) -> None:
         print(done, flush=True)
         if done >= len(paths):
-            prepared.append(time.perf_counter())
+            prepared.append(clocks())
 
     with cluster(options.pop("dask", False)) as client:
-        start = time.perf_counter()
+        start = clocks()
         m = svcca.similarity_matrix(
             paths, n_threads=THREADS, progress=progress, executor=client, **options
         )
-        end = time.perf_counter()
+        end = clocks()
         moved = client and client.run(
             lambda dask_worker: sum(log["total"] for log in dask_worker.transfer_incoming_log)
         )
     peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+    seconds, processor = np.diff([start, prepared[0], end], axis=0).T.tolist()
     result = {
-        "seconds": [prepared[0] - start, end - prepared[0]],
+        "seconds": seconds,
+        "processor": processor,
         "peak": int(peak) * 1024,
         "moved": sum((moved or {}).values()),
         "rank": m.ranks.mean(),
@@ -198,6 +204,11 @@ def dask(data: Path) -> None:
     print(f"  {size / 1e6:.0f} MB of checkpoint")
 
 
+def broad(data: Path) -> None:
+    sets, pair = show(data, BROAD)["processor"]
+    print(f"  processor time: {sets / 2:.1f} s a set, {pair:.1f} s a pair")
+
+
 STUDIES: dict[str, Callable[[Path], object]] = {
     "model": model,
     "paper": paper,
@@ -206,7 +217,7 @@ STUDIES: dict[str, Callable[[Path], object]] = {
     "tall": lambda data: show(data, TALL, memory="350MB"),
     "kills": kills,
     "dask": dask,
-    "broad": lambda data: show(data, BROAD),
+    "broad": broad,
 }
 
 

@@ -36,7 +36,8 @@ class Local:
         self._sets, self._recipe, self._room, self._job = sets, recipe, room, job
         self._threads, self._saving = job.workers, False
         self._demand = demand
-        self._tight = room < math.inf and room < demand.at_once(job.workers)
+        # Left to itself, the allocator may keep as much again as is in use.
+        self._tight = room < math.inf and room < 2 * demand.at_once(job.workers)
         self._plain = not self._tight and not any(isinstance(each, StoredSet) for each in sets)
         self._shelf = Shelf(math.inf)
 
