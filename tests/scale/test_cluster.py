@@ -157,7 +157,8 @@ def test_the_command_line_reaches_a_scheduler(sets, save, client, compare, work)
     assert_array_equal(scores, similarity_matrix([sets[label] for label in "abc"]))
 
 
-def test_a_worker_killed_in_mid_run_changes_no_bit(sets, client):
+@pytest.mark.parametrize("pairs_done", [0, 1])
+def test_a_worker_killed_in_mid_run_changes_no_bit(sets, client, pairs_done):
     def slow_down():
         from svcca import _core
 
@@ -168,14 +169,15 @@ def test_a_worker_killed_in_mid_run_changes_no_bit(sets, client):
     pids, killed = client.run(lambda: __import__("os").getpid()), []
 
     def kill_once(done, total):
-        if done > len(sets) and not killed:
+        if done >= len(sets) + pairs_done and not killed:
             held = client.has_what()
-            killed.append(max(held, key=lambda worker: len(held[worker])))
+            killed.append(max(held, key=lambda worker: sum("basis" in key for key in held[worker])))
             psutil.Process(pids[killed[0]]).kill()
 
     before = tasks_run(client, "basis")
     found = similarity_matrix(sets, executor=client, progress=kill_once)
     assert killed[0] not in client.nthreads()
-    assert tasks_run(client, "basis") > before + len(sets)  # some were lost, and made again
+    if not pairs_done:  # later, the survivor may have a copy of every basis
+        assert tasks_run(client, "basis") > before + len(sets)
     assert_array_equal(found.values, similarity_matrix(sets).values)
     client.wait_for_workers(2, timeout=60)
