@@ -89,7 +89,7 @@ Index block_samples(Index features);
 
 // Calls use(first_sample, block) on consecutive blocks, each features × some samples.
 template <class T, class Use>
-void for_each_block(const Centred& x, const Job& job, Use use) {
+void for_each_block(const Centred& x, const Job& job, const Use& use) {
   const Index size = block_samples(x.input.features);
   Matrix<T> block;
   for (Index first = 0; first < x.input.samples; first += size) {

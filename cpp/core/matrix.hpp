@@ -66,12 +66,14 @@ class Matrix : public View<T> {
 
   Matrix& lay_out(Index n_rows, Index n_cols, Index step) {
     step = std::max<Index>(step, 1);
-    if (!memory_ || step * n_cols > capacity_) {
+    T* entries = memory_.get();
+    if (entries == nullptr || step * n_cols > capacity_) {
       memory_.reset();
       capacity_ = step * n_cols;
-      memory_.reset(static_cast<T*>(::operator new(capacity_ * sizeof(T), kAlignment)));
+      entries = static_cast<T*>(::operator new(capacity_ * sizeof(T), kAlignment));
+      memory_.reset(entries);
     }
-    static_cast<View<T>&>(*this) = {memory_.get(), n_rows, n_cols, step};
+    static_cast<View<T>&>(*this) = {entries, n_rows, n_cols, step};
     return *this;
   }
 

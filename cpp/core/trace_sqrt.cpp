@@ -20,7 +20,7 @@ struct Rule {
 Rule make_rule() {
   constexpr int kDoublings = 6;
   constexpr int kLevels = 12;  // the two means have met by then
-  static_assert(kNodes == 1 << kDoublings);
+  static_assert(kNodes == 1U << unsigned{kDoublings});
   std::array<double, kLevels> a{3e-9};
   std::array<double, kLevels> b{1};
   for (int i = 1; i < kLevels; ++i) {

@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import oracle
 import pytest
 from numpy.testing import assert_allclose
 
+import oracle
 import svcca
 
 HERE = Path(__file__).parent
