@@ -38,6 +38,7 @@ pybind11_add_module(_core
   cpp/core/noise_floor.cpp
   cpp/core/nuclear_norm.cpp
   cpp/core/operand.cpp
+  cpp/core/pages.cpp
   cpp/core/parallel.cpp
   cpp/core/permutation.cpp
   cpp/core/product.cpp

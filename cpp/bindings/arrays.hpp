@@ -23,19 +23,22 @@ ConstView<T> view_of(const Array<T>& array) {
   return {array.data(), array.shape(1), array.shape(0), std::max<Index>(array.shape(1), 1)};
 }
 
+// A Python object that keeps some memory alive for the arrays that are based on it.
+template <class Memory>
+py::capsule owner_of(Memory memory) {
+  return {new Memory(std::move(memory)), [](void* p) { delete static_cast<Memory*>(p); }};
+}
+
 // Hands a matrix's memory to Python, as the array of its transpose.
 template <class T>
 py::array to_array(Matrix<T>&& matrix) {
   constexpr auto kSize = static_cast<Index>(sizeof(T));
   const View<T> view = matrix;
-  const py::capsule owner(new Matrix<T>(std::move(matrix)),
-                          [](void* p) { delete static_cast<Matrix<T>*>(p); });
-  using Scalar = std::conditional_t<std::is_same_v<T, std::byte>, std::uint8_t, T>;
-  return {py::dtype::of<Scalar>(),
+  return {py::dtype::of<T>(),
           {view.cols, view.rows},
           {view.stride * kSize, kSize},
           view.data,
-          owner};
+          owner_of(std::move(matrix))};
 }
 
 template <class T>

@@ -21,7 +21,9 @@ py::list prepare(const std::vector<Input>& inputs, const std::vector<std::string
                  const Recipe& recipe, Job& job) {
   py::list out;
   for (auto& bytes : without_gil([&] { return prepare_sets(inputs, names, recipe, job); })) {
-    out.append(to_array(std::move(bytes)).attr("reshape")(-1));
+    const Index size = bytes.size();
+    const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
+    out.append(Bytes(size, data, owner_of(std::move(bytes))));
   }
   return out;
 }

@@ -87,11 +87,11 @@ std::optional<Scores> score(const Operand& a, const Operand& b, const Recipe& re
 
 }  // namespace
 
-std::vector<Matrix<std::byte>> prepare_sets(const std::vector<Input>& inputs,
-                                            const std::vector<std::string>& names,
-                                            const Recipe& recipe, Job& job) {
+std::vector<Pages> prepare_sets(const std::vector<Input>& inputs,
+                                const std::vector<std::string>& names, const Recipe& recipe,
+                                Job& job) {
   const auto order = largest_first(inputs.size(), [&](Index i) { return inputs[i].features; });
-  std::vector<Matrix<std::byte>> operands(inputs.size());
+  std::vector<Pages> operands(inputs.size());
   parallel_for(static_cast<Index>(inputs.size()), job, [&](Index item, int) {
     const Index i = order[item];
     try {

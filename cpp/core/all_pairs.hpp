@@ -14,9 +14,9 @@ namespace svcca {
 
 // One operand for each input, which must be free of defects. Advances the job by one for each.
 // If a measure is undefined for a set, the std::invalid_argument begins with that set's name.
-std::vector<Matrix<std::byte>> prepare_sets(const std::vector<Input>& inputs,
-                                            const std::vector<std::string>& names,
-                                            const Recipe& recipe, Job& job);
+std::vector<Pages> prepare_sets(const std::vector<Input>& inputs,
+                                const std::vector<std::string>& names, const Recipe& recipe,
+                                Job& job);
 
 // Scores pairs of operands, and advances the job by one for each that it does not refuse.
 //

@@ -38,12 +38,12 @@ Operand open_operand(const std::byte* bytes, Index size) {
   return {h, bytes};
 }
 
-Matrix<std::byte> Draft::finish() && {
+Pages Draft::finish() && {
   // The gaps are cleared too, so that equal operands have equal bytes.
   const Index extra_end = kHeaderBytes + extra_rows * extra_cols * Index{sizeof(double)};
-  std::fill(memory_.data, memory_.data + kHeaderBytes, std::byte{});
-  std::fill(memory_.data + extra_end, memory_.data + payload_offset(), std::byte{});
-  std::memcpy(memory_.data, static_cast<const OperandHeader*>(this), sizeof(OperandHeader));
+  std::fill(memory_.data(), memory_.data() + kHeaderBytes, std::byte{});
+  std::fill(memory_.data() + extra_end, memory_.data() + payload_offset(), std::byte{});
+  std::memcpy(memory_.data(), static_cast<const OperandHeader*>(this), sizeof(OperandHeader));
   return std::move(memory_);
 }
 

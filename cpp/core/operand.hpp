@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "core/matrix.hpp"
+#include "core/pages.hpp"
 
 namespace svcca {
 
@@ -105,16 +106,15 @@ Operand open_operand(const std::byte* bytes, Index size);
 // An operand being written. Its shapes are fixed when it is made; the rest of its header is not.
 class Draft : public OperandView<std::byte> {
  public:
-  explicit Draft(const OperandHeader& header)
-      : Draft(header, Matrix<std::byte>(header.bytes(), 1)) {}
+  explicit Draft(const OperandHeader& header) : Draft(header, Pages(header.bytes())) {}
 
-  [[nodiscard]] Matrix<std::byte> finish() &&;
+  [[nodiscard]] Pages finish() &&;
 
  private:
-  Draft(const OperandHeader& header, Matrix<std::byte>&& memory)
-      : OperandView(header, memory.data), memory_(std::move(memory)) {}
+  Draft(const OperandHeader& header, Pages&& memory)
+      : OperandView(header, memory.data()), memory_(std::move(memory)) {}
 
-  Matrix<std::byte> memory_;
+  Pages memory_;
 };
 
 // A header for P in the given storage, with nothing else set.
