@@ -11,8 +11,10 @@ _QUIET_SECONDS = 1.5
 
 
 @contextlib.contextmanager
-def reporter(progress: Progress, total: int, title: str) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with the count done so far; repeats are ignored."""
+def reporter(
+    progress: Progress, total: int, title: str, *, unit: str = "steps", initial: int = 0
+) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the count done so far, from `initial` on."""
     with contextlib.ExitStack() as stack:
         if callable(progress):
             show = progress
@@ -22,7 +24,9 @@ def reporter(progress: Progress, total: int, title: str) -> Iterator[Callable[[i
             from tqdm.auto import tqdm
 
             delay = 0 if progress else _QUIET_SECONDS
-            bar = stack.enter_context(tqdm(total=total, desc=title, delay=delay, unit=" steps"))
+            bar = stack.enter_context(
+                tqdm(total=total, initial=initial, desc=title, delay=delay, unit=f" {unit}")
+            )
 
             def show(done: int, _: int) -> object:
                 return bar.update(done - bar.n)

@@ -6,7 +6,7 @@ import contextlib
 import operator
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -17,6 +17,7 @@ from svcca._extract.direction import Direction, Task
 from svcca._extract.store import Store, digest
 from svcca._extract.tokens import Tokens, tokenize
 from svcca._extras import require
+from svcca._progress import Progress, reporter
 from svcca._version import __version__
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def extract(
     device: str | None = None,
     dtype: str = "float32",
     trust_remote_code: bool = False,
-    progress: bool | Callable[[int, int], object] | None = None,
+    progress: Progress = None,
 ) -> Extraction:
     """Write the mean-pooled hidden states of a Hugging Face model on line-aligned texts.
 
@@ -199,7 +200,14 @@ def extract(
     entries = {label: entry for label in labels if (entry := store.finished(label))}
     reused = tuple(entries)
     count = len(corpus.lines)
-    with _progress(progress, len(reused) * count, len(labels) * count) as advance:
+    done = len(reused) * count
+    with reporter(progress, len(labels) * count, "pool", unit="sentences", initial=done) as report:
+
+        def advance(sentences: int) -> None:
+            nonlocal done
+            done += sentences
+            report(done)
+
         for label in (label for label in labels if label not in reused):
             stacks = _inputs(network, corpus, tasks[label], max_length, special_tokens)
             entries[label] = {
@@ -276,22 +284,3 @@ def _inputs(
                     "make it an empty line to drop it from every language"
                 )
     return stacks
-
-
-@contextlib.contextmanager
-def _progress(
-    progress: bool | Callable[[int, int], object] | None, done: int, total: int
-) -> Iterator[Callable[[int], None]]:
-    from tqdm.auto import tqdm
-
-    disable = None if progress is None else callable(progress) or not progress
-    with tqdm(initial=done, total=total, unit=" sentences", smoothing=0, disable=disable) as bar:
-
-        def advance(step: int) -> None:
-            nonlocal done
-            done += step
-            bar.update(step)
-            if callable(progress):
-                progress(done, total)
-
-        yield advance
