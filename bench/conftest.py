@@ -15,6 +15,7 @@ _results: dict[str, dict[str, Run]] = {}
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--quick", action="store_true", help="a few sets of each workload")
+    parser.addoption("--whole", action="store_true", help="sample none of the library's runs")
     parser.addoption("--real", type=Path, help="a folder of .npy activations, as a workload")
     parser.addoption("--google", type=Path, help="a copy of google/svcca, for the recipe")
 

@@ -156,6 +156,14 @@ def run_library(sets: Sequence[Array], **options: Any) -> Run:
     return Run(seconds, risen(), scores, stored=sum(stored), stages=dict(stages))
 
 
+def scaled_up(run: Run, sample: int, count: int) -> Run:
+    """Estimate the library's run on `count` sets from its run on the first `sample`."""
+    bases, stored = run.stages["bases"], run.stored * count / sample
+    pairs = (run.seconds - bases) * math.comb(count, 2) / math.comb(sample, 2)
+    memory = run.memory - run.stored + stored
+    return Run(bases * count / sample + pairs, memory, run.scores, True, stored)
+
+
 def peak_product_rate() -> float:
     """Return the multiplications a second of one core's product kernel, on operands in cache."""
     samples, rank, repeats = 1280, 96, 50

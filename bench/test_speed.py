@@ -8,13 +8,22 @@ import pytest
 
 import baselines
 import svcca
-from meters import CORES, Run, run_library, run_serial, run_tuned, settle, timed
+from meters import CORES, Run, run_library, run_serial, run_tuned, scaled_up, settle, timed
 from svcca import _core
 from workloads import WORKLOADS, synthetic_sets
 
 BOUND = {"exact": 1e-10, "fast": 1e-5}
 # How many sets the cached and the tuned baseline are run on, before their times are scaled up.
 SAMPLES = {"paper": (4, 12), "small": (60, 160), "tall": (4, 12), "wide": (3, 12), "real": (8, 24)}
+# The same for the library's slowest runs, unless --whole is given.
+SLOW_RUNS = {
+    ("paper", "exact"): 24,
+    ("base", "exact"): 24,
+    ("small", "exact"): 200,
+    ("base, cca", "fast"): 16,
+    ("base, pwcca", "fast"): 10,
+    ("base, procrustes", "fast"): 16,
+}
 QUICK_SETS = {"small": 100, "tall": 4}
 # The cached baseline's scores by workload; it runs before the library does.
 TRUTH = {}
@@ -51,11 +60,17 @@ def load(pytestconfig, quick):
 
 
 @pytest.fixture
-def library(record, quick):
+def library(record, quick, pytestconfig):
     """Time the library, and hold its scores to the contract wherever a truth has been run."""
 
     def run(workload, name, sets, **options):
-        once = functools.partial(run_library, sets, **options)
+        sample = None if pytestconfig.getoption("whole") else SLOW_RUNS.get((workload, name))
+
+        def once():
+            if sample is None or sample >= len(sets):
+                return run_library(sets, **options)
+            return scaled_up(run_library(sets[:sample], **options), sample, len(sets))
+
         result = record(workload, name, once if quick else lambda: repeated(once))
         for pair, score in TRUTH.get(workload, {}).items():
             assert abs(result.scores[pair] - score) <= BOUND[options.get("precision", "fast")]
