@@ -3,6 +3,7 @@
 python bench/import_cost.py
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -18,7 +19,8 @@ print(middle - start, time.perf_counter() - middle)
 
 
 def main() -> None:
-    # The first run, which is dropped, writes the bytecode.
+    # The first run, which is dropped, writes the bytecode, as pip would have.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     runs = [subprocess.check_output([sys.executable, "-c", SCRIPT]).split() for _ in range(12)][1:]
     for column, name in enumerate(["numpy, scipy.linalg", "then svcca"]):
         print(f"{name:<20} {1000 * statistics.median(float(run[column]) for run in runs):4.0f} ms")
