@@ -17,8 +17,9 @@ pairs = st.builds(
 )
 
 
-def test_known_correlations_are_recovered():
-    rho = [1, 1 - 1e-9, 0.9, 0.5, 1e-4, 1e-9, 0]
+@pytest.mark.parametrize("tail", [[1e-4, 1e-9, 0], [1e-2, 1e-3]])
+def test_known_correlations_are_recovered(tail):
+    rho = [1, 1 - 1e-9, 0.9, 0.5, *tail]
     assert_allclose(
         svcca.cca(*oracle.pair_with_correlations(0, 200, rho)).correlations, rho, atol=1e-12
     )
