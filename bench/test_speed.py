@@ -36,7 +36,9 @@ def repeated(run):
         seconds, result = timed(run)
         spent += seconds
         runs.append(result)
-    return min(runs, key=lambda result: result.seconds)
+    best = min(runs, key=lambda result: result.seconds)
+    best.memory = runs[0].memory  # later runs reuse what the first one freed
+    return best
 
 
 @pytest.fixture(scope="session")
