@@ -12,7 +12,7 @@ namespace {
 constexpr std::align_val_t kAlignment{64};
 
 #ifdef __linux__
-constexpr Index kFewestMapped = Index{1} << 20;
+constexpr Index kFewestMapped = Index{1024} * 1024;
 #endif
 
 std::byte* obtain(Index size) {
