@@ -23,33 +23,34 @@ pybind11_add_module(_core
   cpp/bindings/moments.cpp
   cpp/bindings/pairs.cpp
   cpp/bindings/runtime.cpp
-  cpp/core/all_pairs.cpp
-  cpp/core/cca.cpp
-  cpp/core/cka.cpp
-  cpp/core/decompose.cpp
-  cpp/core/encode.cpp
-  cpp/core/factor.cpp
-  cpp/core/gram.cpp
-  cpp/core/input.cpp
-  cpp/core/lapack.cpp
-  cpp/core/measures.cpp
-  cpp/core/moments.cpp
-  cpp/core/neurons.cpp
-  cpp/core/noise_floor.cpp
-  cpp/core/nuclear_norm.cpp
-  cpp/core/operand.cpp
-  cpp/core/pages.cpp
-  cpp/core/parallel.cpp
-  cpp/core/permutation.cpp
-  cpp/core/product.cpp
-  cpp/core/pwcca.cpp
-  cpp/core/roots.cpp
-  cpp/core/single_factor.cpp
-  cpp/core/subspace.cpp
-  cpp/core/svcca.cpp
-  cpp/core/trace_sqrt.cpp
-  cpp/core/whiten_moments.cpp
-  cpp/core/whiten.cpp
+  cpp/core/base/decompose.cpp
+  cpp/core/base/lapack.cpp
+  cpp/core/base/pages.cpp
+  cpp/core/base/parallel.cpp
+  cpp/core/compat/neurons.cpp
+  cpp/core/compat/roots.cpp
+  cpp/core/compat/whiten.cpp
+  cpp/core/measures/all_pairs.cpp
+  cpp/core/measures/cka.cpp
+  cpp/core/measures/measures.cpp
+  cpp/core/measures/pwcca.cpp
+  cpp/core/measures/svcca.cpp
+  cpp/core/pairs/cca.cpp
+  cpp/core/pairs/encode.cpp
+  cpp/core/pairs/nuclear_norm.cpp
+  cpp/core/pairs/operand.cpp
+  cpp/core/pairs/permutation.cpp
+  cpp/core/pairs/product.cpp
+  cpp/core/pairs/trace_sqrt.cpp
+  cpp/core/sets/centred.cpp
+  cpp/core/sets/factor.cpp
+  cpp/core/sets/gram.cpp
+  cpp/core/sets/input.cpp
+  cpp/core/sets/noise_floor.cpp
+  cpp/core/sets/single_factor.cpp
+  cpp/core/sets/subspace.cpp
+  cpp/core/streaming/moments.cpp
+  cpp/core/streaming/whiten_moments.cpp
   cpp/kernels/dispatch.cpp
   cpp/kernels/portable.cpp
 )

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/matrix.hpp"
+#include "core/base/matrix.hpp"
 
 namespace svcca::bindings {
 

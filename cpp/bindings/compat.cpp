@@ -4,8 +4,9 @@
 #include <pybind11/complex.h>
 
 #include "bindings/arrays.hpp"
-#include "core/roots.hpp"
-#include "core/whiten.hpp"
+#include "core/base/tolerances.hpp"
+#include "core/compat/roots.hpp"
+#include "core/compat/whiten.hpp"
 
 namespace svcca::bindings {
 namespace {
@@ -78,7 +79,7 @@ struct Steps {
       } else if (with_vectors || lapack::kIsComplex<T>) {
         svd.compute(views[i], with_vectors);
       } else if constexpr (!lapack::kIsComplex<T>) {
-        svd.values = singular_values(views[i]);
+        svd.values = singular_values(views[i], kExactTolerance);
       }
       results[i] = {std::move(svd.u), std::move(svd.vt), std::move(svd.values)};
     });

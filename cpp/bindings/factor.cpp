@@ -1,9 +1,9 @@
 // Inputs, and the functions of one set or one pair.
 #include "bindings/arrays.hpp"
-#include "core/cca.hpp"
-#include "core/permutation.hpp"
-#include "core/product.hpp"
-#include "core/subspace.hpp"
+#include "core/pairs/cca.hpp"
+#include "core/pairs/permutation.hpp"
+#include "core/pairs/product.hpp"
+#include "core/sets/subspace.hpp"
 
 namespace svcca::bindings {
 namespace {

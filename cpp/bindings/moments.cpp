@@ -1,6 +1,6 @@
 // Means and co-moments, for fitting a stream of batches.
 #include "bindings/arrays.hpp"
-#include "core/whiten_moments.hpp"
+#include "core/streaming/whiten_moments.hpp"
 
 namespace svcca::bindings {
 namespace {

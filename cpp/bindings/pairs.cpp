@@ -1,6 +1,6 @@
 // Measures, operands and the pair loop.
 #include "bindings/arrays.hpp"
-#include "core/all_pairs.hpp"
+#include "core/measures/all_pairs.hpp"
 
 namespace svcca::bindings {
 namespace {

@@ -1,7 +1,7 @@
 // LAPACK, kernels, jobs and errors.
 #include "bindings/arrays.hpp"
-#include "core/lapack.hpp"
-#include "core/parallel.hpp"
+#include "core/base/lapack.hpp"
+#include "core/base/parallel.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca::bindings {

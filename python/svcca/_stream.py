@@ -39,7 +39,7 @@ class Stream(Result):
 
     widths: tuple[int, int]
     epsilons: tuple[float, float]  # of the coarsest batches
-    table: Floats | None = None  # see cpp/core/moments.hpp
+    table: Floats | None = None  # see cpp/core/streaming/moments.hpp
     n_summed: int = 0
     waiting: tuple[_Rows, ...] = ()
     n_waiting: int = 0

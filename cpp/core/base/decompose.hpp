@@ -1,0 +1,99 @@
+// Dense decompositions in float64. Each class keeps its memory from one call to the next.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <vector>
+
+#include "core/base/lapack.hpp"
+
+namespace svcca {
+
+// A symmetric matrix reduced to tridiagonal form.
+template <class T>
+class Tridiagonal {
+ public:
+  std::vector<double> diagonal;
+  std::vector<double> off_diagonal;  // its last entry is zero
+
+  // Reads a's upper triangle. If tau is given, the reflectors are left in a and tau.
+  void reduce(View<T> a, T* tau = nullptr);
+
+ private:
+  Matrix<T> work_;
+};
+
+// A = V diag(values) Vᵀ, values descending. Only the vectors asked for are formed.
+class SymmetricEigen {
+ public:
+  // Reads a's upper triangle, whose norm must be within 1e±100. False if the iteration failed.
+  [[nodiscard]] bool compute(ConstView<double> a, bool with_vectors = true);
+
+  [[nodiscard]] const std::vector<double>& values() const { return reduced_.diagonal; }
+
+  // Fills the columns of out with the leading eigenvectors.
+  void leading_vectors(View<double> out);
+
+ private:
+  Tridiagonal<double> reduced_;
+  Matrix<double> reflectors_, tau_, vectors_, work_;
+  Matrix<lapack::Int> integers_;
+};
+
+// A = V diag(values) Vᴴ, values descending.
+template <class T>
+struct Eigenpairs {
+  std::vector<double> values;
+  Matrix<T> vectors;
+};
+
+// Every eigenpair of a real or complex Hermitian matrix of any scale, from its upper triangle.
+template <class T>
+Eigenpairs<T> hermitian_eigen(ConstView<T> a);
+
+// A = U diag(values) Vᴴ: by gesdd, or by the slower gesvd if that does not converge.
+template <class T>
+class BasicSvd {
+ public:
+  std::vector<double> values;
+  Matrix<T> u, vt;
+
+  // The thin SVD.
+  void compute(ConstView<T> a, bool with_vectors) { run(a, with_vectors ? 'S' : 'N'); }
+
+  // With U and V square.
+  void compute_full(ConstView<T> a) { run(a, 'A'); }
+
+ private:
+  void run(ConstView<T> a, char job);
+
+  Matrix<T> copy_, work_;
+  Matrix<double> reals_;
+  Matrix<lapack::Int> integers_;
+};
+
+using Svd = BasicSvd<double>;
+
+// Singular values, descending, each good to `tolerance` times the largest. They come from the Gram
+// matrix, at a third of the cost, unless the smallest is too small for that.
+std::vector<double> singular_values(ConstView<double> a, double tolerance);
+
+// The share of the largest singular value or eigenvalue below which one is only rounding, for a
+// matrix whose longer side is `size`.
+inline double resolution(Index size) {
+  return 4 * DBL_EPSILON * std::sqrt(static_cast<double>(size));
+}
+
+// One step of a streaming QR: replaces the upper triangle r by that of r stacked on `rows`, which
+// is overwritten. Its last `triangular` rows are taken to be a triangle themselves.
+template <class T>
+void absorb_rows(View<T> r, View<T> rows, Index triangular = 0);
+
+// Replaces b by Qᴴb, where a = QR by Householder reflections. a is overwritten.
+template <class T>
+void rotate_by_qr(View<T> a, View<T> b);
+
+// The sign of each column's largest entry. Dividing by it makes a singular vector unique.
+std::vector<double> leading_signs(ConstView<double> a);
+
+}  // namespace svcca

@@ -1,0 +1,279 @@
+#include "core/compat/whiten.hpp"
+
+#include <array>
+#include <cfloat>
+#include <cmath>
+#include <utility>
+
+#include "core/compat/roots.hpp"
+#include "core/sets/noise_floor.hpp"
+
+namespace svcca {
+namespace {
+
+using lapack::Routine;
+
+Index size_of(const Indices& indices) { return static_cast<Index>(indices.size()); }
+
+template <class T>
+struct Side {
+  const Neurons<T>* neurons;
+  Index offset;      // of its first neuron in the stacked pair
+  double gain = 0;   // makes its longest neuron's length 1
+  Indices kept;      // the neurons that epsilon spares
+  Indices live;      // those of them that vary, as rows of the stacked pair
+  Indices position;  // where each live neuron is among the kept
+  Matrix<T> factor;  // over the live neurons: W, or else a Cholesky factor
+
+  Side(const Neurons<T>& set, Index first, double epsilon) : neurons(&set), offset(first) {
+    double largest = 0;
+    for (Index i = 0; i < set.count(); ++i) largest = std::max(largest, set.squared_length(i));
+    if (largest == 0) return;
+    gain = 1 / std::sqrt(largest);
+    for (Index i = 0; i < set.count(); ++i) {
+      const double variance = set.squared_length(i) / largest;
+      if (variance < epsilon) continue;
+      if (variance > DBL_MIN) {
+        live.push_back(offset + i);
+        position.push_back(size_of(kept));
+      }
+      kept.push_back(i);
+    }
+  }
+};
+
+template <class T>
+using Sides = std::array<Side<T>, 2>;
+
+// A block of the scaled covariance matrix. Within one side, only its upper triangle is right.
+template <class T>
+Matrix<T> covariance(ConstView<T> gram, const Side<T>& a, const Side<T>& b, double ridge) {
+  Matrix<T> out = tabulate(size_of(a.live), size_of(b.live), [&](Index i, Index j) {
+    return gram(a.live[i], b.live[j]) * (a.gain * b.gain);
+  });
+  for (Index i = 0; &a == &b && i < out.rows; ++i) out(i, i) += ridge;
+  return out;
+}
+
+// Whether covariances with these extreme eigenvalues, ridge included, determine the correlations.
+// Their rounding acts as a ridge of ε × largest. That is harmless if it is far below the smallest
+// eigenvalue, or far below the ridge that the caller chose.
+bool covariances_suffice(double smallest, double largest, double ridge) {
+  return smallest > 1e-8 * largest || (smallest > 0 && ridge > 1e3 * DBL_EPSILON * largest);
+}
+
+template <class T>
+double hermitian_one_norm(ConstView<T> upper) {
+  std::vector<double> sums(upper.cols, 0);
+  for (Index j = 0; j < upper.cols; ++j) {
+    double sum = std::abs(upper(j, j));
+    for (Index i = 0; i < j; ++i) {
+      const double size = std::abs(upper(i, j));
+      sums[i] += size;
+      sum += size;
+    }
+    sums[j] = sum;
+  }
+  return *std::max_element(sums.begin(), sums.end());
+}
+
+template <class T>
+bool factor_by_cholesky(Matrix<T>& a, double ridge) {
+  static const Routine<T> potrf("potrf");
+  static const Routine<T> pocon("pocon");
+  const double norm = hermitian_one_norm<T>(a);
+  if (potrf.info('U', a.rows, a.data, a.stride) != 0) return false;
+  double reciprocal = 0;
+  const Matrix<T> work(a.rows, 3);
+  const Matrix<std::conditional_t<lapack::kIsComplex<T>, double, lapack::Int>> more(a.rows, 1);
+  pocon.checked('U', a.rows, a.data, a.stride, norm, &reciprocal, work.data, more.data);
+  return covariances_suffice(reciprocal * norm, norm, ridge);
+}
+
+template <class T>
+bool factor_by_eigenvectors(Matrix<T>& a, double ridge) {
+  Eigenpairs<T> eigen = hermitian_eigen<T>(a);
+  if (ridge < 0 && eigen.values.back() <= 0) {
+    throw LinearAlgebraError(
+        "a negative epsilon has left a covariance matrix with no inverse root");
+  }
+  if (ridge >= 0 && !covariances_suffice(eigen.values.back(), eigen.values.front(), ridge)) {
+    return false;
+  }
+  a = spectral_power(std::move(eigen), -0.5);
+  return true;
+}
+
+// Replaces c by Rx⁻ᴴ c Ry⁻¹.
+template <class T>
+void solve_both_sides(ConstView<T> rx, View<T> c, ConstView<T> ry, const Job& job) {
+  static const Routine<T> trsm("trsm");
+  in_parts(c.cols, job, [&](Index, Index first, Index size) {
+    trsm('L', 'U', 'C', 'N', c.rows, size, T{1}, rx.data, rx.stride, c.col(first), c.stride);
+  });
+  in_parts(c.rows, job, [&](Index, Index first, Index size) {
+    trsm('R', 'U', 'N', 'N', size, c.cols, T{1}, ry.data, ry.stride, c.data + first, c.stride);
+  });
+}
+
+template <class T>
+Matrix<T> multiply_both_sides(ConstView<T> wx, ConstView<T> c, ConstView<T> wy, const Job& job) {
+  Matrix<T> out(c.rows, c.cols);
+  in_parts(c.cols, job, [&](Index, Index first, Index size) {
+    multiply<T>(wx, Op::kPlain, product<T>(c, Op::kPlain, wy.columns(first, size), Op::kPlain),
+                Op::kPlain, out.columns(first, size));
+  });
+  return out;
+}
+
+// M from the covariances; empty if they do not suffice.
+template <class T>
+Matrix<T> cross_by_covariances(ConstView<T> gram, Sides<T>& sides, double ridge, bool with_roots,
+                               const Job& job) {
+  const auto factor_both = [&](auto factor) {
+    std::array<bool, 2> good{};
+    parallel_for(2, job, [&](Index i, int) {
+      sides[i].factor = covariance(gram, sides[i], sides[i], ridge);
+      good[i] = factor(sides[i].factor, ridge);
+    });
+    return good[0] && good[1];
+  };
+  Matrix<T> c = covariance(gram, sides[0], sides[1], 0);
+  if (!with_roots && factor_both(factor_by_cholesky<T>)) {
+    solve_both_sides<T>(sides[0].factor, c, sides[1].factor, job);
+    return c;
+  }
+  if (!factor_both(factor_by_eigenvectors<T>)) return {};
+  return multiply_both_sides<T>(sides[0].factor, c, sides[1].factor, job);
+}
+
+// Which singular directions of the live neurons, each divided by its length, are more than noise.
+template <class T>
+Indices real_directions(const Side<T>& side, const std::vector<double>& lengths,
+                        const BasicSvd<T>& svd, double ridge) {
+  constexpr Index kParts = Neurons<T>::kParts;
+  const Index p = size_of(side.live);
+  Centred standardised = side.neurons->centred;
+  for (Index i = 0; i < p; ++i) {
+    double* gain = &standardised.gain[kParts * (side.live[i] - side.offset)];
+    std::for_each_n(gain, kParts, [&](double& g) { g *= side.gain / lengths[i]; });
+  }
+  const NoiseFloor floor(standardised);
+  const double resolved = resolution(standardised.input.samples) * svd.values[0];
+
+  Indices real{0};
+  std::vector<T> direction(side.neurons->count());
+  for (Index j = 1; j < p; ++j) {
+    for (Index i = 0; i < p; ++i) direction[side.live[i] - side.offset] = svd.vt(j, i);
+    const double noise = ridge > 0 ? 0 : floor.along(reinterpret_cast<double*>(direction.data()));
+    if (svd.values[j] > std::max(resolved, noise)) real.push_back(j);
+  }
+  return real;
+}
+
+// The whitened neurons, one a column, in the coordinates of the pair's triangle r.
+//
+// The side's columns of r, stacked on √ridge I, are U Σ Vᴴ D with D their lengths, so that the
+// scale of a neuron costs no accuracy. U is a whitened basis. The polar factor P of Σ Vᴴ D turns
+// it into the one that the Hermitian root gives: U P, with W = Pᴴ Σ⁻¹ Vᴴ D⁻¹.
+template <class T>
+Matrix<T> basis_by_qr(ConstView<T> r, Side<T>& side, double ridge, bool with_roots) {
+  const Index p = size_of(side.live);
+  const Index height = side.live.back() + 1;
+  std::vector<double> lengths;
+  for (const Index row : side.live) {
+    const double length = side.gain * std::sqrt(side.neurons->squared_length(row - side.offset));
+    lengths.push_back(std::hypot(length, std::sqrt(ridge)));
+  }
+  BasicSvd<T> svd;
+  svd.compute(tabulate(height + (ridge > 0 ? p : 0), p,
+                       [&](Index i, Index j) {
+                         if (i < height) return r(i, side.live[j]) * (side.gain / lengths[j]);
+                         return T{i - height == j ? std::sqrt(ridge) / lengths[j] : 0};
+                       }),
+              true);
+  const Indices real = real_directions(side, lengths, svd, ridge);
+  const Index rank = size_of(real);
+  Matrix<T> u =
+      tabulate(height, p, [&](Index i, Index j) { return j < rank ? svd.u(i, real[j]) : T{}; });
+  if (!with_roots) return u;
+
+  const auto graded = [&](bool inverse) {
+    return tabulate(rank, p, [&](Index i, Index j) {
+      const double size = svd.values[real[i]] * lengths[j];
+      return svd.vt(real[i], j) * (inverse ? 1 / size : size);
+    });
+  };
+  BasicSvd<T> parts;
+  parts.compute(graded(false), true);
+  const Matrix<T> polar = product<T>(parts.u, Op::kPlain, parts.vt, Op::kPlain);
+  side.factor = product<T>(polar, Op::kAdjoint, graded(true), Op::kPlain);
+  if (rank < p) {  // a pseudo-inverse is zero on the null space
+    side.factor = product<T>(product<T>(side.factor, Op::kPlain, polar, Op::kAdjoint), Op::kPlain,
+                             polar, Op::kPlain);
+  }
+  return product<T>(u.columns(0, rank), Op::kPlain, polar, Op::kPlain);
+}
+
+template <class T>
+Matrix<T> cross_by_qr(ConstView<T> r, Sides<T>& sides, double ridge, bool with_roots,
+                      const Job& job) {
+  std::array<Matrix<T>, 2> bases;
+  parallel_for(2, job,
+               [&](Index i, int) { bases[i] = basis_by_qr(r, sides[i], ridge, with_roots); });
+  return product<T>(bases[0], Op::kAdjoint, bases[1].row_range(0, bases[0].rows), Op::kPlain);
+}
+
+// Gives zero rows and columns to the neurons that are kept but do not vary.
+template <class T>
+Matrix<T> with_dead_neurons(Matrix<T> live, const Side<T>& a, const Side<T>& b) {
+  if (live.rows == size_of(a.kept) && live.cols == size_of(b.kept)) return live;
+  auto out = zeros<T>(size_of(a.kept), size_of(b.kept));
+  for (Index j = 0; j < live.cols; ++j) {
+    for (Index i = 0; i < live.rows; ++i) out(a.position[i], b.position[j]) = live(i, j);
+  }
+  return out;
+}
+
+}  // namespace
+
+template <class T>
+Whitened<T> whiten(const Input& x, const Input& y, double epsilon, bool with_roots,
+                   const Job& job) {
+  const NeuronPair<T> pair(x, y, job);
+  Sides<T> sides{Side<T>(pair.x, 0, epsilon), Side<T>(pair.y, pair.x.count(), epsilon)};
+  Whitened<T> out{{pair.x.means(), sides[0].kept, {}}, {pair.y.means(), sides[1].kept, {}}, {}};
+  if (out.x.kept.empty() || out.y.kept.empty()) return out;
+
+  Matrix<T> cross = cross_by_covariances<T>(pair.gram(job), sides, epsilon, with_roots, job);
+  if (cross.rows == 0) cross = cross_by_qr<T>(pair.triangle(job), sides, epsilon, with_roots, job);
+  out.cross = with_dead_neurons(std::move(cross), sides[0], sides[1]);
+  if (with_roots) {
+    out.x.root = with_dead_neurons(std::move(sides[0].factor), sides[0], sides[0]);
+    out.y.root = with_dead_neurons(std::move(sides[1].factor), sides[1], sides[1]);
+  }
+  return out;
+}
+
+template <class T>
+Whitened<T> whiten(ConstView<T> a, ConstView<T> c, ConstView<T> b, double rounding,
+                   const Job& job) {
+  if (a.rows != a.cols || b.rows != b.cols || c.rows != a.rows || c.cols != b.rows) {
+    throw std::invalid_argument("the covariances do not match");
+  }
+  Whitened<T> out;
+  parallel_for(2, job, [&](Index i, int) {
+    (i == 0 ? out.x : out.y).root = hermitian_root(i == 0 ? a : b, true, rounding);
+  });
+  out.cross = multiply_both_sides<T>(out.x.root, c, out.y.root, job);
+  return out;
+}
+
+template Whitened<double> whiten(const Input&, const Input&, double, bool, const Job&);
+template Whitened<Complex> whiten(const Input&, const Input&, double, bool, const Job&);
+template Whitened<double> whiten(ConstView<double>, ConstView<double>, ConstView<double>, double,
+                                 const Job&);
+template Whitened<Complex> whiten(ConstView<Complex>, ConstView<Complex>, ConstView<Complex>,
+                                  double, const Job&);
+
+}  // namespace svcca

@@ -1,0 +1,21 @@
+// Projection-weighted CCA (Morcos, Raghu and Bengio 2018), centred.
+//
+//   score(X → Y) = Σᵢ αᵢρᵢ / Σᵢ αᵢ,   αᵢ = Σⱼ |⟨hᵢ, xⱼ⟩|
+//
+// where hᵢ is X's i-th canonical variate, of unit length, and xⱼ is its j-th centred feature. P is
+// an orthonormal basis Q for which XᵀQ is lower triangular, and `extra` holds that. The weights
+// need M's singular vectors, which no shortcut can vouch for, so both precisions work in float64.
+#pragma once
+
+#include "core/measures/measures.hpp"
+
+namespace svcca {
+
+Draft prepare_pwcca(const Input& input, const Recipe& recipe, const Job& job);
+
+std::optional<Scores> weighted_correlation(const Operand& a, const Operand& b, const Recipe& recipe,
+                                           Workspace& work);
+
+OperandHeader largest_pwcca(Index samples, Index features, const Recipe& recipe);
+
+}  // namespace svcca

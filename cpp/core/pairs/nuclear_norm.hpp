@@ -1,0 +1,38 @@
+// The sum of a product's singular values, by the cheapest of three routes that is accurate enough.
+//
+//   1. tr √(MMᵀ) in float32, if M is a large float32 product
+//   2. tr √(MMᵀ) in float64
+//   3. an SVD of M, which alone resolves singular values near zero
+#pragma once
+
+#include <optional>
+
+#include "core/base/decompose.hpp"
+#include "core/pairs/product.hpp"
+#include "core/pairs/stages.hpp"
+#include "core/pairs/trace_sqrt.hpp"
+
+namespace svcca {
+
+// Keeps its memory from one pair to the next.
+class NuclearNorm {
+ public:
+  // M must have no more rows than columns. The result is empty if M's own error exceeds the
+  // tolerance. `graded` says that its singular values span too much for route 1 to be worth trying.
+  std::optional<double> of(Product& m, double tolerance, bool graded, StageClock& clock);
+
+ private:
+  Estimate in_single(ConstView<float> m, ProductError error, StageClock& clock);
+  Estimate in_double(ConstView<double> m, ProductError error, StageClock& clock);
+  Estimate by_svd(ConstView<double> m, ProductError error, StageClock& clock);
+  void integer_gram(ConstView<float> m, ProductError& error);
+
+  Matrix<float> single_gram_, steps_;
+  Matrix<double> double_gram_, noise_;
+  Matrix<std::int32_t> words_;
+  Tridiagonal<float> single_reduced_;
+  Tridiagonal<double> double_reduced_;
+  Svd svd_;
+};
+
+}  // namespace svcca

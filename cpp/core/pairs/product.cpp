@@ -1,0 +1,119 @@
+#include "core/pairs/product.hpp"
+
+#include <cfloat>
+
+#include "core/base/lapack.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace svcca {
+namespace {
+
+// A float32 sum of N like terms can round the same way every time, and so err by N ε / 6 of its
+// value. Sums are therefore cut into blocks, blocks into runs, and runs are added in float64.
+constexpr Index kSingleBlock = 192;
+constexpr Index kRun = 16;
+constexpr double kRunRounding = kRun * FLT_EPSILON / 6;
+constexpr double kSingleRounding = kSingleBlock * FLT_EPSILON / 6 + kRunRounding;
+
+// Some samples of any operand in float64, in place if it is stored so.
+ConstView<double> widened(const Operand& p, Index block, Matrix<double>& room) {
+  const Index first = block * quantised_block_rows(p.samples);
+  const Index count = std::min(quantised_block_rows(p.samples), p.samples - first);
+  if (p.storage == Storage::kFloat64) return p.dense<double>().columns(first, count);
+  room.reshape(p.columns, count);
+  if (p.storage == Storage::kFloat32) {
+    copy(p.dense<float>().columns(first, count), room);
+    return room;
+  }
+  const QuantisedBlock q = p.quantised(block);
+  for (Index i = 0; i < count; ++i) {
+    for (Index j = 0; j < p.columns; ++j) {
+      const auto word =
+          static_cast<std::uint32_t>(q.words[(j / kPanel * q.pairs + i / 2) * kPanel + j % kPanel]);
+      room(j, i) = static_cast<std::int16_t>(i % 2 == 0 ? word : word >> 16U) * double{q.steps[j]};
+    }
+  }
+  return room;
+}
+
+// E = ΔAᵀB + AᵀΔB, and a nuclear norm moves by the inner product of E with a partial isometry.
+ProductError inherited_error(const Operand& a, const Operand& b) {
+  return {a.drift.weighted(b.mass) + b.drift.weighted(a.mass),
+          a.noise.weighted(b.mass) + b.noise.weighted(a.mass),
+          a.noise.sum * b.mass + b.noise.sum * a.mass};
+}
+
+}  // namespace
+
+template <class AddBlock>
+void Product::sum_in_single(const Operand& a, const Operand& b, Index blocks, const Job& job,
+                            AddBlock add_block) {
+  is_single_ = true;
+  single_.reshape_padded(a.columns, b.columns);
+  const bool many_runs = blocks > kRun;
+  if (many_runs) fill(double_.reshape(a.columns, b.columns), 0.0);
+  for (Index block = 0; block < blocks; ++block) {
+    job.throw_if_cancelled();
+    add_block(block, block % kRun != 0);
+    if (many_runs && (block % kRun == kRun - 1 || block == blocks - 1)) add(single_, double_);
+  }
+  if (many_runs) copy(double_, single_);
+}
+
+void Product::compute(ConstView<double> a, ConstView<double> b, const Job& job) {
+  constexpr Index kBlock = 4096;  // short enough to notice a cancellation
+  error = {};
+  is_single_ = false;
+  double_.reshape_padded(a.rows, b.rows);
+  for (Index first = 0; first < a.cols; first += kBlock) {
+    job.throw_if_cancelled();
+    const Index count = std::min(kBlock, a.cols - first);
+    multiply<double>(a.columns(first, count), Op::kPlain, b.columns(first, count), Op::kAdjoint,
+                     double_, first > 0 ? 1 : 0);
+  }
+}
+
+void Product::compute(const Operand& a, const Operand& b, const Job& job) {
+  const auto both = [&](Storage storage) { return a.storage == storage && b.storage == storage; };
+  double rounding = 0;
+  is_single_ = false;
+  if (a.columns == 1 && b.columns == 1 && (both(Storage::kFloat64) || both(Storage::kFloat32))) {
+    double_.reshape_padded(1, 1)(0, 0) =
+        both(Storage::kFloat32)
+            ? kernels().f32.dot(a.dense<float>().data, b.dense<float>().data, a.samples)
+            : kernels().f64.dot(a.dense<double>().data, b.dense<double>().data, a.samples);
+  } else if (both(Storage::kFloat64)) {
+    compute(a.dense<double>(), b.dense<double>(), job);
+  } else if (both(Storage::kInt16) && kernels().integer_product != nullptr) {
+    rounding = kRunRounding;
+    sum_in_single(a, b, a.blocks(), job, [&](Index block, bool keep) {
+      kernels().integer_product(a.quantised(block), b.quantised(block), false, keep, single_.data,
+                                single_.stride);
+    });
+  } else if (both(Storage::kFloat32)) {
+    rounding = kSingleRounding;
+    sum_in_single(a, b, ceil_div(a.samples, kSingleBlock), job, [&](Index block, bool keep) {
+      const Index first = block * kSingleBlock;
+      const Index count = std::min(kSingleBlock, a.samples - first);
+      multiply<float>(a.dense<float>().columns(first, count), Op::kPlain,
+                      b.dense<float>().columns(first, count), Op::kAdjoint, single_,
+                      keep ? 1.F : 0.F);
+    });
+  } else {
+    double_.reshape_padded(a.columns, b.columns);
+    for (Index block = 0; block < a.blocks(); ++block) {
+      job.throw_if_cancelled();
+      multiply<double>(widened(a, block, a_block_), Op::kPlain, widened(b, block, b_block_),
+                       Op::kAdjoint, double_, block > 0 ? 1 : 0);
+    }
+  }
+  error = inherited_error(a, b);
+  error.bias += rounding * std::min(a.mass, b.mass);
+}
+
+ConstView<double> Product::in_double() {
+  if (is_single_) copy(single_, double_.reshape_padded(single_.rows, single_.cols));
+  return double_;
+}
+
+}  // namespace svcca

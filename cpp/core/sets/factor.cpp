@@ -1,0 +1,149 @@
+#include "core/sets/factor.hpp"
+
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "core/base/decompose.hpp"
+#include "core/sets/factor_steps.hpp"
+#include "core/sets/gram.hpp"
+#include "core/sets/noise_floor.hpp"
+
+namespace svcca {
+namespace {
+
+bool factor_by_gram(Factors& f, Truncation truncation, double tolerance, const Job& job) {
+  SymmetricEigen eigen;
+  if (!eigen.compute(gram(f.x, f.x.input.wide(), job))) return false;
+  job.throw_if_cancelled();
+  const auto& eigenvalues = eigen.values();
+  const Index limit = rank_limit(f.x);
+  const Index k = truncation.count(eigenvalues, limit);
+  if (!gram_suffices(eigenvalues, k, limit, tolerance)) return false;
+  for (Index j = 0; j < k; ++j) f.values.push_back(std::sqrt(eigenvalues[j]));
+  eigen.leading_vectors(f.vectors.reshape(static_cast<Index>(eigenvalues.size()), k));
+  return true;
+}
+
+void factor_by_qr(Factors& f, Truncation truncation, const Job& job) {
+  Svd svd;
+  svd.compute(triangular_factor(f.x, job), true);
+  job.throw_if_cancelled();
+  std::vector<double> eigenvalues = svd.values;
+  for (double& value : eigenvalues) value *= value;
+  Index k = truncation.count(eigenvalues, rank_limit(f.x));
+  const double resolved =
+      resolution(std::max(f.x.input.samples, f.x.input.features)) * svd.values.front();
+  while (k > 1 && svd.values[k - 1] <= resolved) --k;
+  f.values.assign(svd.values.begin(), svd.values.begin() + k);
+  f.vectors = transposed(svd.vt.row_range(0, k));
+}
+
+// X V Σ⁻¹ is orthonormal only to ε times the condition number. One Cholesky step mends that.
+void find_polish(Factors& f, const Job& job) {
+  static const lapack::Routine<double> potrf("potrf");
+  auto overlap = zeros<double>(f.rank(), f.rank());
+  stream_basis<double>(f, job, [&](Index, ConstView<double> block) {
+    multiply_by_adjoint<double>(block, Op::kPlain, overlap, 1);
+  });
+  potrf.checked('U', overlap.rows, overlap.data, overlap.stride);
+  f.polish = std::move(overlap);
+}
+
+void solve(Factors& f, Truncation truncation, bool denoise, double tolerance, const Job& job) {
+  const bool by_gram = factor_by_gram(f, truncation, tolerance, job);
+  if (!by_gram) factor_by_qr(f, truncation, job);
+  if (denoise) drop_noise(f);
+  if (!by_gram && !f.x.input.wide()) find_polish(f, job);
+}
+
+}  // namespace
+
+Index Truncation::count(const std::vector<double>& eigenvalues, Index limit) const {
+  if (keeps_all(limit)) return limit;
+  if (rank > 0) return rank;
+  const double wanted = variance * std::accumulate(eigenvalues.begin(), eigenvalues.end(), 0.0);
+  Index k = 1;
+  for (double sum = eigenvalues.front(); k < limit && sum < wanted; ++k) sum += eigenvalues[k];
+  return k;
+}
+
+Index rank_limit(const Centred& x) { return std::min(x.varying_features(), x.input.samples - 1); }
+
+bool gram_suffices(const std::vector<double>& eigenvalues, Index k, Index limit, double tolerance) {
+  constexpr double kMargin = 45;  // at a tolerance of 1e-10, accepts r > 1e-4
+  const double error = DBL_EPSILON * eigenvalues.front();
+  if (!(kMargin * error < tolerance * eigenvalues[k - 1])) return false;
+  // The directions either side of the cut mix by their share of the error, over their gap.
+  const double share = error / std::sqrt(static_cast<double>(eigenvalues.size()));
+  return k == limit || share < tolerance * (eigenvalues[k - 1] - eigenvalues[k]);
+}
+
+// The floor differs from one direction to the next, so what is dropped need not be a tail.
+void drop_noise(Factors& f) {
+  const NoiseFloor floor(f.x);
+  Index kept = 1;
+  for (Index j = 1; j < f.rank(); ++j) {
+    if (f.values[j] <= floor.along(f.vectors.col(j))) continue;
+    f.values[kept] = f.values[j];
+    copy(f.vectors.columns(j, 1), f.vectors.columns(kept++, 1));
+  }
+  f.values.resize(kept);
+  f.vectors.cols = kept;
+}
+
+Factors scale_for(Centred x, Truncation truncation) {
+  Factors f{std::move(x), {}, {}, {}};
+  f.standardised = truncation.keeps_all(rank_limit(f.x));
+  if (f.standardised) {
+    standardise(f.x);
+  } else {
+    f.x.scale_together();
+  }
+  return f;
+}
+
+Factors factor(Centred x, Truncation truncation, double tolerance, const Job& job) {
+  Factors f = scale_for(std::move(x), truncation);
+  solve(f, truncation, wants_denoising(f, truncation), tolerance, job);
+  return f;
+}
+
+Factors factor_whole(Centred x, double tolerance, const Job& job) {
+  Factors f{std::move(x), {}, {}, {}};
+  solve(f, {}, false, tolerance, job);
+  return f;
+}
+
+template <class T>
+void stream_basis(const Factors& factors, const Job& job, const BasisSink<T>& sink) {
+  const Index k = factors.rank();
+  Matrix<T> block;
+  if (factors.x.input.wide()) {
+    transpose(factors.vectors, block.reshape_padded(k, factors.x.input.samples));
+    sink(0, block);
+    return;
+  }
+  Matrix<T> weights(factors.vectors.rows, k);
+  for (Index j = 0; j < k; ++j) {
+    std::transform(factors.vectors.col(j), factors.vectors.col(j) + weights.rows, weights.col(j),
+                   [by = 1 / factors.values[j]](double v) { return static_cast<T>(v * by); });
+  }
+  for_each_block<T>(factors.x, job, [&](Index first, ConstView<T> samples) {
+    multiply<T>(weights, Op::kAdjoint, samples, Op::kPlain, block.reshape_padded(k, samples.cols));
+    if constexpr (std::is_same_v<T, double>) {
+      static const lapack::Routine<double> trsm("trsm");
+      if (factors.polish.rows > 0) {
+        trsm('L', 'U', 'T', 'N', k, block.cols, 1.0, factors.polish.data, factors.polish.stride,
+             block.data, block.stride);
+      }
+    }
+    sink(first, block);
+  });
+}
+
+template void stream_basis(const Factors&, const Job&, const BasisSink<float>&);
+template void stream_basis(const Factors&, const Job&, const BasisSink<double>&);
+
+}  // namespace svcca

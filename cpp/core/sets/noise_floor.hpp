@@ -1,0 +1,33 @@
+// Which directions of a set are only the rounding of its own dtype.
+//
+// LayerNorm output, for one, is a direction short of full rank, up to rounding. Kept, that
+// direction would give a false correlation. For a unit direction v the floor is
+//
+//   c ε (1 + √(d / n)) ‖v ∘ uncentred lengths‖₂  +  8 min(ε, ε₃₂) ‖v ∘ centred lengths‖₁
+//
+// The first term is the rounding of each stored entry, independent from feature to feature, at the
+// edge of the spectrum of an n × d noise matrix. The second is the arithmetic that made the values,
+// whose errors may agree across features; half-precision models do that arithmetic in float32.
+#pragma once
+
+#include "core/sets/centred.hpp"
+
+namespace svcca {
+
+// Scales each feature to unit length, and to zero if it varies only by rounding.
+void standardise(Centred& x);
+
+class NoiseFloor {
+ public:
+  explicit NoiseFloor(const Centred& x);
+
+  // The singular value below which a singular vector on the set's smaller side is noise. For a
+  // wide set the direction among the features is not at hand, and is taken to be spread evenly.
+  [[nodiscard]] double along(const double* vector) const;
+
+ private:
+  bool wide_;
+  std::vector<double> stored_, computed_;
+};
+
+}  // namespace svcca

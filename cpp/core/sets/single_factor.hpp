@@ -1,0 +1,25 @@
+// The truncated SVD from a float32 Gram matrix: the fast path's way to a basis.
+//
+// Only the products are in float32; their sum and the eigensolver are in float64. The rounding E of
+// the Gram matrix G can do three kinds of harm, and each is measured:
+//
+//   the rank changes       if the cumulative variance is within E's share of the threshold;
+//   the subspace turns     kept direction i takes in dropped direction j by Eᵢⱼ / (λᵢ − λⱼ);
+//   the basis is skewed    column i has squared length 1 + Eᵢᵢ / λᵢ, which its user can see.
+#pragma once
+
+#include <optional>
+
+#include "core/sets/factor.hpp"
+
+namespace svcca {
+
+struct SingleFactors {
+  Factors factors;
+  double turn;  // the estimated angle between the kept subspace and the true one
+};
+
+// Empty if the kept rank might differ from float64's, or if nothing is to be truncated.
+std::optional<SingleFactors> factor_in_single(Centred x, Truncation truncation, const Job& job);
+
+}  // namespace svcca
