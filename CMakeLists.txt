@@ -58,7 +58,7 @@ target_include_directories(_core PRIVATE cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
 
 if(MSVC)
-  # Without /permissive-, constexpr tables get no external linkage, nor lambdas their constants.
+  # Without /permissive-, lambdas cannot see the constants of the function around them.
   target_compile_options(_core PRIVATE /W3 /utf-8 /permissive- $<$<BOOL:${SVCCA_WERROR}>:/WX>)
   set(avx2_flags /arch:AVX2)
   set(avx512_flags /arch:AVX512)

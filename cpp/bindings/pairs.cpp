@@ -49,7 +49,6 @@ void bind_measures(py::module_& m) {
       .def_readonly("name", &Measure::name)
       .def_readonly("truncates", &Measure::truncates)
       .def_readonly("whitens", &Measure::whitens)
-      .def_readonly("symmetric", &Measure::symmetric)
       .def_readonly("fewest_samples", &Measure::fewest_samples)
       .def_property_readonly("chance", [](const Measure& measure) {
         return std::array{"unknown", "subspaces", "kernels"}[static_cast<int>(measure.chance)];
@@ -78,6 +77,8 @@ void bind_pairs(py::module_& m) {
       .def_readonly("preparing", &Footprint::preparing)
       .def_readonly("pairing", &Footprint::pairing);
   m.attr("OPERAND_VERSION") = kOperandVersion;
+  m.attr("EXACT_TOLERANCE") = kExactTolerance;
+  m.attr("FAST_TOLERANCE") = kFastTolerance;
   m.def("footprint", footprint);
   m.def("describe", [](const Bytes& bytes) -> OperandHeader { return operand_of(bytes); });
   m.def("prepare_sets", prepare);

@@ -4,4 +4,4 @@
 
 #include "kernels/table.hpp"
 
-constexpr svcca::Kernels svcca::kAvx2Kernels = make_table("avx2");
+const svcca::Kernels svcca::kAvx2Kernels = make_table("avx2");

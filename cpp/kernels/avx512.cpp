@@ -4,4 +4,4 @@
 
 #include "kernels/table.hpp"
 
-constexpr svcca::Kernels svcca::kAvx512Kernels = make_table("avx512");
+const svcca::Kernels svcca::kAvx512Kernels = make_table("avx512");

@@ -3,4 +3,4 @@
 
 #include "kernels/table.hpp"
 
-constexpr svcca::Kernels svcca::kPortableKernels = make_table("portable");
+const svcca::Kernels svcca::kPortableKernels = make_table("portable");

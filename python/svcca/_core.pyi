@@ -8,6 +8,8 @@ _Floats = NDArray[np.float64]
 _Bytes = NDArray[np.uint8]
 
 OPERAND_VERSION: int
+EXACT_TOLERANCE: float
+FAST_TOLERANCE: float
 
 # cpp/bindings/runtime.cpp
 
@@ -64,7 +66,6 @@ class Measure:
     name: str
     truncates: bool
     whitens: bool
-    symmetric: bool
     fewest_samples: int
     chance: Literal["unknown", "subspaces", "kernels"]
 

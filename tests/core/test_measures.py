@@ -96,6 +96,26 @@ def test_measure_holds_on_structured_sets(measure, kernels):
     assert_defined(measure, [signs[:, 1:40], signs[:, 40:80], signs[:, 20:60], spiked, one_hot])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_fast_pwcca_holds_when_one_direction_outweighs_the_rest(seed):
+    # A weight then errs as much as its vector, and a correlation near 0 has a poor vector.
+    rng = np.random.default_rng(seed)
+    x, y = oracle.pair_with_correlations(seed, 400, [*np.linspace(0.95, 0.1, 99), 1e-4])
+    sets = [z @ (np.eye(100) + 30 * np.outer(rng.normal(size=100), np.ones(100))) for z in (x, y)]
+    m = svcca.similarity_matrix(sets, measure="pwcca", precision="fast")
+    assert_allclose([m[0, 1], m[1, 0]], [pwcca(*sets), pwcca(*sets[::-1])], rtol=0, atol=1e-6)
+
+
+def test_fast_pwcca_holds_when_all_that_is_shared_is_faint():
+    rng = np.random.default_rng(0)
+    x, y = oracle.pair_with_correlations(0, 500, np.linspace(0.99, 0.5, 80))
+    shared = np.linalg.qr(oracle.centred(np.column_stack([x, y, rng.normal(size=(500, 40))])))[0]
+    loud = np.column_stack([1e-3 * y / np.linalg.norm(y, axis=0), shared[:, 160:]])
+    loud = loud @ oracle.rotation(rng, 120)
+    m = svcca.similarity_matrix([x, loud], measure="pwcca", precision="fast")
+    assert m[1, 0] == pytest.approx(pwcca(loud, x), abs=1e-9)  # so float32 was given up
+
+
 X, Y = oracle.related_sets(1, 200, [12, 9])
 CHANGES = {
     "scale and offset": (lambda x, rng: (x + 5) * 1e150, set(DEFINITIONS)),

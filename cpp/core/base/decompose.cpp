@@ -97,16 +97,39 @@ bool SymmetricEigen::compute(ConstView<double> a, bool with_vectors) {
   return status == 0;
 }
 
-void SymmetricEigen::leading_vectors(View<double> out) {
-  static const Routine<double> ormtr("ormtr");
+// What LAPACK's ormtr does, but by two plain products a block of reflectors, I − V S Vᵀ. Its own
+// triangular products and row copies take nearly as long again.
+template <class T>
+void SymmetricEigen::leading_vectors(View<T> out, Index skipped) const {
+  static const Routine<double> larft("larft");
+  static const Routine<double> trmm("trmm");
+  constexpr Index kBlock = 96;
   const Index order = vectors_.rows;
-  for (Index j = 0; j < out.cols; ++j) std::copy_n(vectors_.col(order - 1 - j), order, out.col(j));
-  // ormtr's own estimate omits ormql's triangular factor, and so makes it use small blocks.
-  constexpr Index kBlock = 64;
-  work_.reshape((out.cols + kBlock + 1) * kBlock, 1);
-  ormtr.checked('L', 'U', 'N', order, out.cols, reflectors_.data, order, tau_.data, out.data,
-                out.stride, work_.data, work_.rows);
+  for (Index j = 0; j < out.cols; ++j)
+    copy(vectors_.columns(order - 1 - skipped - j, 1), out.columns(j, 1));
+
+  const Index most = std::min(kBlock, order);
+  Matrix<double> v(order, most), s(most, most);
+  Matrix<T> narrow(order, most), inner(most, out.cols);
+  for (Index first = 0; first < order - 1; first += kBlock) {
+    const Index count = std::min(kBlock, order - 1 - first);
+    const Index rows = first + count;
+    fill(v.reshape(rows, count), 0.0);
+    for (Index j = 0; j < count; ++j) {
+      *std::copy_n(reflectors_.col(first + j + 1), first + j, v.col(j)) = 1;
+    }
+    larft('B', 'C', rows, count, v.data, v.stride, tau_.data + first, s.data, s.stride);
+    const View<T> top = out.row_range(0, rows);
+    copy(v, narrow.reshape(rows, count));
+    multiply<T>(narrow, Op::kAdjoint, top, Op::kPlain, inner.reshape(count, out.cols));
+    trmm('R', 'L', 'N', 'N', rows, count, -1.0, s.data, s.stride, v.data, v.stride);
+    copy(v, narrow);
+    multiply<T>(narrow, Op::kPlain, inner, Op::kPlain, top, 1);
+  }
 }
+
+template void SymmetricEigen::leading_vectors(View<float>, Index) const;
+template void SymmetricEigen::leading_vectors(View<double>, Index) const;
 
 template <class T>
 Eigenpairs<T> hermitian_eigen(ConstView<T> a) {

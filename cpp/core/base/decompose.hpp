@@ -31,8 +31,10 @@ class SymmetricEigen {
 
   [[nodiscard]] const std::vector<double>& values() const { return reduced_.diagonal; }
 
-  // Fills the columns of out with the leading eigenvectors.
-  void leading_vectors(View<double> out);
+  // Fills the columns of out with the leading eigenvectors, after the first `skipped`. They are
+  // found in float64, so in float32 they err only by rounding, however close their eigenvalues are.
+  template <class T>
+  void leading_vectors(View<T> out, Index skipped = 0) const;
 
  private:
   Tridiagonal<double> reduced_;

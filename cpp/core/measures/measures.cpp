@@ -55,8 +55,8 @@ Footprint footprint(Index samples, Index features, const Recipe& recipe) {
       (kernel ? 1 : 9) * order * order + 3 * block + kVectorsAFeature * real(features) + loadings;
 
   const double k = real(padded(header.columns) + kPanel);
-  const double reducing = recipe.measure->symmetric ? 5 : 14;
-  const double pairing = k * ((kernel ? 1 : reducing) * k + 512) + 1.25 * loadings;
+  const double reducing = recipe.measure->symmetric ? 5 : 16;
+  const double pairing = k * ((kernel ? 1 : reducing) * k + 512) + 2.25 * loadings;
   return {real(header.bytes()), 8 * preparing + kBlasBuffers, 8 * pairing};
 }
 

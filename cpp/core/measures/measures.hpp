@@ -24,13 +24,21 @@ struct Recipe {
   [[nodiscard]] double tolerance() const { return fast ? kFastTolerance : kExactTolerance; }
 };
 
+// A product's singular vectors, and what PWCCA makes of them.
+template <class T>
+struct Variates {
+  Matrix<T> left, right, projections, rounded;
+};
+
 // One thread's memory for the pair loop. It grows to the largest pair, which comes first.
 struct Workspace {
   Product product;
   NuclearNorm nuclear_norm;
   SymmetricEigen eigen;
   Svd svd;
-  Matrix<double> gram, left, right, projections;
+  Matrix<double> gram;
+  Variates<float> single;
+  Variates<double> wide;
   StageClock clock;
 };
 

@@ -1,5 +1,6 @@
 #include "core/measures/pwcca.hpp"
 
+#include <array>
 #include <cfloat>
 #include <cmath>
 
@@ -13,28 +14,6 @@ OperandHeader header_for(Index samples, Index features, Index rank) {
   header.extra_rows = features;
   header.extra_cols = header.rank = rank;
   return header;
-}
-
-// Leaves M's singular values in work.svd.values, and its vectors in work.left and work.right.
-void singular_triples(ConstView<double> m, double tolerance, Workspace& work) {
-  multiply_by_adjoint<double>(m, Op::kPlain, work.gram.reshape(m.rows, m.rows));
-  work.clock.lap(Stage::kGram);
-  auto& values = work.svd.values;
-  // From MMᵀ, a right vector errs by ε / σ², but carries only one of m.rows weights.
-  if (work.eigen.compute(work.gram) &&
-      DBL_EPSILON * work.eigen.values().front() <
-          tolerance * work.eigen.values().back() * static_cast<double>(m.rows)) {
-    values = work.eigen.values();
-    for (double& value : values) value = std::sqrt(value);
-    work.eigen.leading_vectors(work.left.reshape(m.rows, m.rows));
-    multiply<double>(m, Op::kAdjoint, work.left, Op::kPlain, work.right.reshape(m.cols, m.rows));
-    scale(work.right, [&](Index, Index j) { return 1 / values[j]; });
-  } else {
-    work.svd.compute(m, true);
-    copy(work.svd.u, work.left.reshape(m.rows, m.rows));
-    transpose(work.svd.vt, work.right.reshape(m.cols, m.rows));
-  }
-  work.clock.lap(Stage::kSvd);
 }
 
 // Rotates the basis so that its loadings become lower triangular, which halves their products.
@@ -53,25 +32,125 @@ void make_triangular(View<double> loadings, View<double> basis) {
   }
 }
 
-double weighted_mean(const Operand& x, ConstView<double> vectors, Workspace& work) {
-  static const lapack::Routine<double> trmm("trmm");
-  const ConstView<double> loadings = x.extra();
-  const Index k = loadings.cols;
-  const View<double> projections = work.projections.reshape(loadings.rows, vectors.cols);
-  copy(vectors, projections);
-  trmm('L', 'L', 'N', 'N', k, vectors.cols, 1.0, loadings.data, loadings.stride, projections.data,
-       projections.stride);
-  multiply<double>(loadings.row_range(k, loadings.rows - k), Op::kPlain, vectors, Op::kPlain,
-                   projections.row_range(k, loadings.rows - k));
-  double total = 0;
-  double weighted = 0;
-  for (Index i = 0; i < projections.cols; ++i) {
-    double weight = 0;
-    for (Index j = 0; j < projections.rows; ++j) weight += std::abs(projections(j, i));
-    total += weight;
-    weighted += weight * std::min(work.svd.values[i], 1.0);
+// In place if it is already a matrix of T.
+template <class T>
+ConstView<T> rounded_to(ConstView<double> a, Matrix<T>& room) {
+  if constexpr (std::is_same_v<T, double>) {
+    return a;
+  } else {
+    copy(a, room.reshape(a.rows, a.cols));
+    return room;
   }
-  return weighted / total;
+}
+
+// Σ αρ and Σ α over some of the canonical variates, of a and of b.
+struct Sums {
+  std::array<double, 2> weighted{}, total{};
+
+  [[nodiscard]] Scores with(const Sums& rest) const {
+    const auto mean = [&](int side) {
+      return (weighted[side] + rest.weighted[side]) / (total[side] + rest.total[side]);
+    };
+    return {mean(0), mean(1)};
+  }
+};
+
+// `values` are the singular values of the vectors in room.left and room.right.
+template <class T>
+Sums weigh(const Operand& a, const Operand& b, const double* values, Variates<T>& room) {
+  static const lapack::Routine<T> trmm("trmm");
+  Sums sums;
+  for (const int side : {0, 1}) {
+    const ConstView<T> loadings = rounded_to((side == 0 ? a : b).extra(), room.rounded);
+    const ConstView<T> vectors = side == 0 ? room.left : room.right;
+    const Index k = loadings.cols;
+    const View<T> projections = room.projections.reshape(loadings.rows, vectors.cols);
+    copy(vectors, projections);
+    trmm('L', 'L', 'N', 'N', k, vectors.cols, T{1}, loadings.data, loadings.stride,
+         projections.data, projections.stride);
+    multiply<T>(loadings.row_range(k, loadings.rows - k), Op::kPlain, vectors, Op::kPlain,
+                projections.row_range(k, loadings.rows - k));
+    for (Index i = 0; i < projections.cols; ++i) {
+      double weight = 0;
+      for (Index j = 0; j < projections.rows; ++j) weight += std::abs(projections(j, i));
+      sums.total[side] += weight;
+      sums.weighted[side] += weight * std::min(values[i], 1.0);
+    }
+  }
+  return sums;
+}
+
+// Over variates [first, last). M's left vectors are the eigenvectors of MMᵀ, and its right Mᵀu / σ.
+template <class T>
+Sums by_eigenvectors(const Operand& a, const Operand& b, Index first, Index last, Workspace& work,
+                     Variates<T>& room) {
+  if (first == last) return {};
+  const ConstView<double> m = work.product.in_double();
+  const double* values = &work.svd.values[first];
+  work.eigen.leading_vectors<T>(room.left.reshape(m.rows, last - first), first);
+  multiply<T>(rounded_to(m, room.rounded), Op::kAdjoint, room.left, Op::kPlain,
+              room.right.reshape(m.cols, last - first));
+  scale(room.right, [&](Index, Index j) { return static_cast<T>(1 / values[j]); });
+  work.clock.lap(Stage::kSvd);
+  const Sums sums = weigh(a, b, values, room);
+  work.clock.lap(Stage::kOther);
+  return sums;
+}
+
+Sums by_svd(const Operand& a, const Operand& b, Workspace& work) {
+  const ConstView<double> m = work.product.in_double();
+  work.svd.compute(m, true);
+  copy(work.svd.u, work.wide.left.reshape(m.rows, m.rows));
+  transpose(work.svd.vt, work.wide.right.reshape(m.cols, m.rows));
+  work.clock.lap(Stage::kSvd);
+  return weigh(a, b, work.svd.values.data(), work.wide);
+}
+
+// Leaves M's singular values in work.svd.values. False if MMᵀ cannot give its vectors.
+bool solve_by_gram(double tolerance, Workspace& work) {
+  const ConstView<double> m = work.product.in_double();
+  multiply_by_adjoint<double>(m, Op::kPlain, work.gram.reshape(m.rows, m.rows));
+  work.clock.lap(Stage::kGram);
+  if (!work.eigen.compute(work.gram)) return false;
+  auto& values = work.svd.values = work.eigen.values();
+  // A right vector errs by ε / σ², but carries only one of m.rows weights.
+  if (!(DBL_EPSILON * values.front() < tolerance * values.back() * static_cast<double>(m.rows))) {
+    return false;
+  }
+  for (double& value : values) value = std::sqrt(value);
+  return true;
+}
+
+// The weight that a random direction would have, at most: Σⱼ ‖xⱼ‖ / √k.
+double typical_weight(const Operand& x) {
+  const ConstView<double> loadings = x.extra();
+  std::vector<double> squares(loadings.rows);
+  for (Index j = 0; j < loadings.cols; ++j) {
+    for (Index i = j; i < loadings.rows; ++i) squares[i] += loadings(i, j) * loadings(i, j);
+  }
+  double sum = 0;
+  for (const double square : squares) sum += std::sqrt(square);
+  return sum / std::sqrt(static_cast<double>(loadings.cols));
+}
+
+// How many of the variates are worth trying in float32: those whose right vectors, which err by
+// σ₁ / σ times as much as the left, lose no more than four bits.
+Index count_strong(const std::vector<double>& values) {
+  constexpr Index kFewest = 64;  // below which float64 costs little more
+  const auto count = std::count_if(values.begin(), values.end(),
+                                   [&](double value) { return 16 * value >= values.front(); });
+  return count < kFewest ? 0 : count;
+}
+
+// What float32 in the first `strong` variates can do to either score. Each weight errs by its
+// vector's error times a typical weight, and no credit is taken for those errors cancelling.
+double single_error(const Operand& a, const Operand& b, const std::vector<double>& values,
+                    Index strong, const Sums& sums) {
+  constexpr double kRounding = 8 * FLT_EPSILON;
+  double growth = 0;
+  for (Index i = 0; i < strong; ++i) growth += values.front() / values[i];
+  return kRounding * std::max(static_cast<double>(strong) * typical_weight(a) / sums.total[0],
+                              growth * typical_weight(b) / sums.total[1]);
 }
 
 }  // namespace
@@ -88,8 +167,13 @@ Draft prepare_pwcca(const Input& input, const Recipe& /*recipe*/, const Job& job
 
 std::optional<Scores> weighted_correlation(const Operand& a, const Operand& b, const Recipe& recipe,
                                            Workspace& work) {
-  singular_triples(work.product.in_double(), recipe.tolerance() / 10, work);
-  return Scores{weighted_mean(a, work.left, work), weighted_mean(b, work.right, work)};
+  if (!solve_by_gram(recipe.tolerance() / 10, work)) return by_svd(a, b, work).with({});
+  const Index strong = recipe.fast ? count_strong(work.svd.values) : 0;
+  Sums sums = by_eigenvectors(a, b, 0, strong, work, work.single);
+  if (strong > 0 && !(single_error(a, b, work.svd.values, strong, sums) <= 0.8 * kFastTolerance)) {
+    sums = by_eigenvectors(a, b, 0, strong, work, work.wide);
+  }
+  return sums.with(by_eigenvectors(a, b, strong, a.columns, work, work.wide));
 }
 
 OperandHeader largest_pwcca(Index samples, Index features, const Recipe& /*recipe*/) {

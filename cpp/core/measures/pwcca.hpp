@@ -4,7 +4,8 @@
 //
 // where hᵢ is X's i-th canonical variate, of unit length, and xⱼ is its j-th centred feature. P is
 // an orthonormal basis Q for which XᵀQ is lower triangular, and `extra` holds that. The weights
-// need M's singular vectors, which no shortcut can vouch for, so both precisions work in float64.
+// need M's singular vectors, which turn by M's error over the gaps between its singular values. So
+// both precisions find them in float64, and the fast one uses float32 only from there on.
 #pragma once
 
 #include "core/measures/measures.hpp"

@@ -22,7 +22,7 @@ bool factor_by_gram(Factors& f, Truncation truncation, double tolerance, const J
   const Index k = truncation.count(eigenvalues, limit);
   if (!gram_suffices(eigenvalues, k, limit, tolerance)) return false;
   for (Index j = 0; j < k; ++j) f.values.push_back(std::sqrt(eigenvalues[j]));
-  eigen.leading_vectors(f.vectors.reshape(static_cast<Index>(eigenvalues.size()), k));
+  eigen.leading_vectors<double>(f.vectors.reshape(static_cast<Index>(eigenvalues.size()), k));
   return true;
 }
 

@@ -101,7 +101,7 @@ std::optional<SingleFactors> factor_in_single(Centred x, Truncation truncation, 
 
   SingleFactors out{{std::move(x), {}, {}, {}}, 0};
   Matrix<double>& vectors = out.factors.vectors;
-  eigen.leading_vectors(vectors.reshape(g.upper.rows, std::min(k + 1, g.upper.rows)));
+  eigen.leading_vectors<double>(vectors.reshape(g.upper.rows, std::min(k + 1, g.upper.rows)));
   if (k < limit) {
     out.turn = error_at_cut(g, vectors.col(k - 1), vectors.col(k)) * sensitivity(eigenvalues, k);
   }

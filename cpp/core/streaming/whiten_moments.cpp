@@ -91,7 +91,7 @@ WhitenedSide whiten_part(const Moments& m, Part part, Truncation truncation, con
 
   const std::vector<double>& eigenvalues = eigen.values();
   const Index wanted = truncation.count(eigenvalues, rank_limit(f.x));
-  eigen.leading_vectors(f.vectors.reshape(part.count, wanted));
+  eigen.leading_vectors<double>(f.vectors.reshape(part.count, wanted));
   for (Index j = 0; j < wanted && eigenvalues[j] > kResolution * eigenvalues.front(); ++j) {
     f.values.push_back(std::sqrt(eigenvalues[j]));
   }
