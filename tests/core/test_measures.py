@@ -110,10 +110,10 @@ def test_fast_pwcca_holds_when_all_that_is_shared_is_faint():
     rng = np.random.default_rng(0)
     x, y = oracle.pair_with_correlations(0, 500, np.linspace(0.99, 0.5, 80))
     shared = np.linalg.qr(oracle.centred(np.column_stack([x, y, rng.normal(size=(500, 40))])))[0]
-    loud = np.column_stack([1e-3 * y / np.linalg.norm(y, axis=0), shared[:, 160:]])
+    loud = np.column_stack([1e-4 * y / np.linalg.norm(y, axis=0), shared[:, 160:]])
     loud = loud @ oracle.rotation(rng, 120)
     m = svcca.similarity_matrix([x, loud], measure="pwcca", precision="fast")
-    assert m[1, 0] == pytest.approx(pwcca(loud, x), abs=1e-9)  # so float32 was given up
+    assert m[1, 0] == pytest.approx(pwcca(loud, x), abs=1e-10)  # so float32 was given up
 
 
 X, Y = oracle.related_sets(1, 200, [12, 9])
