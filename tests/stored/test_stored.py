@@ -1,5 +1,9 @@
-"""What a release stored must open in every later one. Never write these files again: add more."""
+"""What a release stored must open in every later one, and what it offered must still be there.
 
+Never write the files in this folder again: add more.
+"""
+
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -7,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from surface import surface
 
 import oracle
 import svcca
+from svcca._cli import main
 
 HERE = Path(__file__).parent
 
@@ -48,3 +54,31 @@ def test_a_format_1_checkpoint_serves_its_scores_and_bases(first, tmp_path, monk
     for sets in ([x, y], [y, x]):  # the second order was not scored, so it needs the bases
         m = svcca.similarity_matrix(sets, checkpoint=folder)
         assert np.isclose(m[0, 1], oracle.correlations(x, y).mean(), rtol=0, atol=1e-10)
+
+
+def test_a_format_1_activation_folder_is_compared(tmp_path):
+    assert main(["compare", str(HERE / "activations-1"), "--rank", "2", "-o", str(tmp_path)]) == 0
+    sets = [np.load(HERE / f"activations-1/encoder.01/{label}.npy") for label in ("deu", "eng")]
+    table = tmp_path / "encoder.01/similarity.csv"
+    scores = np.loadtxt(table, delimiter=",", skiprows=1, usecols=(1, 2))
+    assert_allclose(scores, oracle.matrix(sets, rank=2), rtol=0, atol=1e-5)
+
+
+def test_a_format_1_activation_folder_takes_more_languages_with_torch(tmp_path):
+    folder = shutil.copytree(HERE / "activations-1", tmp_path / "acts")
+    english = ["the cat sleeps", "a dog runs", "yes", "we read", "the cat runs", "a dog sleeps"]
+    done = svcca.extract(HERE / "tiny-model", {"eng": english, "again": english}, folder)
+    assert done.reused == ("eng",)
+    then, now = (np.load(folder / f"encoder.01/{label}.npy") for label in done.labels)
+    assert_allclose(now, then, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("surface-*.json")), ids=lambda path: path.stem)
+def test_every_released_name_argument_default_and_flag_is_still_there(path):
+    today = surface()
+    for name, released in json.loads(path.read_text(encoding="utf-8")).items():
+        assert name in today
+        positional = [parameter for parameter in released if not parameter.startswith("*")]
+        assert today[name][: len(positional)] == positional, name
+        assert set(released) <= set(today[name]), name
+        assert all("=" in new for new in set(today[name]) - set(released)), name

@@ -1,0 +1,56 @@
+"""The public surface as plain data. To record a release's: python tests/stored/surface.py > FILE"""
+
+import dataclasses
+import importlib
+import inspect
+import json
+
+from svcca._cli import _parser
+
+MODULES = ["svcca", "svcca.datasets", "svcca.plot"]
+MODULES += [f"svcca.{m}" for m in ("cca_core", "dft_ccas", "numpy_pca", "numpy_pls", "pwcca")]
+
+
+def parameters(function):
+    """Each parameter as "name", "name=default" or, if it is keyword-only, "*name=default"."""
+    return [
+        "*" * (p.kind == p.KEYWORD_ONLY) + p.name + f"={p.default!r}" * (p.default is not p.empty)
+        for p in inspect.signature(function).parameters.values()
+    ]
+
+
+def members(name, cls):
+    own = [base for base in cls.__mro__ if base.__module__.startswith("svcca")]
+    for member in {member for base in own for member in vars(base) if member[0] != "_"}:
+        value = getattr(cls, member)
+        yield f"{name}.{member}", parameters(value) if inspect.isfunction(value) else []
+    for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+        if field.name[0] != "_":
+            yield f"{name}.{field.name}", []
+
+
+def flags():
+    (commands,) = _parser()._subparsers._group_actions
+    for command, parser in commands.choices.items():
+        for action in parser._actions:
+            for flag in action.option_strings or [action.dest]:
+                yield f"svcca {command} {flag}", [f"default={action.default}"]
+                for choice in action.choices or ():
+                    yield f"svcca {command} {flag} {choice}", []
+
+
+def surface():
+    found = dict(flags())
+    for module in map(importlib.import_module, MODULES):
+        for name in module.__all__:
+            value, name = getattr(module, name), f"{module.__name__}.{name}"
+            made_by_users = inspect.isfunction(value) or hasattr(value, "fit")
+            found[name] = parameters(value) if made_by_users else []
+            if inspect.isclass(value):
+                found.update(members(name, value))
+    return found
+
+
+if __name__ == "__main__":
+    lines = (f" {json.dumps(name)}: {json.dumps(row)}" for name, row in sorted(surface().items()))
+    print("{", ",\n".join(lines), "}", sep="\n")
