@@ -19,7 +19,7 @@ from unittest import mock
 import numpy as np
 
 import svcca
-from svcca import _runtime
+from svcca._base import runtime
 from workloads import synthetic_sets
 
 CALLS = 10_000
@@ -107,7 +107,7 @@ def make(calls: list[Call], count: int) -> None:
         call, error = calls[place]
         expected = (error,) if error else ()
         # Sets this small would stay on the calling thread, so every other turn is sent to workers.
-        with mock.patch.object(_runtime, "SMALL_WORK", _runtime.SMALL_WORK * (turn % 2)):
+        with mock.patch.object(runtime, "SMALL_WORK", runtime.SMALL_WORK * (turn % 2)):
             try:
                 call()
             except expected:

@@ -15,15 +15,16 @@ LAYERS = [
     "__main__ _cli",
     "__init__",
     "_report plot",
-    "_explain _groups _groups_file _layout _summary",
+    "_layout",
+    "_study",
     "_embedding _scores",
     "_compat cca_core dft_ccas numpy_pca numpy_pls pwcca",
     "_estimator _permutation _similarity _stream",
     "_alignment _batch _matrix _pair_loop _subspace",
     "_config _extract _pooling datasets",
-    "_blas_gate _chance _progress _results _runtime _sets",
-    "_arrays _extras _files _machine _text _version",
-    "_core",
+    "_chance _results _sets",
+    "_base",
+    "_core _version",
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()}
 
@@ -63,10 +64,28 @@ def test_imports_have_no_cycle():
     assert order.index("_core") < order.index("__main__")
 
 
-@pytest.mark.parametrize(
-    ("folder", "allowed"), [("kernels", {"kernels"}), ("core", {"core", "kernels"})]
-)
-def test_cpp_includes_nothing_from_above_nor_from_python(folder, allowed):
+# What each C++ folder may include, besides itself and all that those may.
+INCLUDES = {
+    "kernels": [],
+    "core/base": ["kernels"],
+    "core/sets": ["core/base"],
+    "core/pairs": ["core/sets"],
+    "core/measures": ["core/pairs"],
+    "core/streaming": ["core/sets"],
+    "core/compat": ["core/sets"],
+}
+
+
+def reachable(folder):
+    return {folder}.union(*map(reachable, INCLUDES[folder]))
+
+
+@pytest.mark.parametrize("folder", INCLUDES)
+def test_cpp_includes_nothing_from_above_nor_from_python(folder):
     text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "cpp" / folder).iterdir())
-    assert set(re.findall(r'#include "(\w+)/', text)) == allowed
+    assert {folder} <= set(re.findall(r'#include "(.+)/', text)) <= reachable(folder)
     assert not re.search(r"#include <(pybind11|Python|numpy)", text)
+
+
+def test_every_folder_of_the_core_has_its_place():
+    assert {f"core/{path.name}" for path in (ROOT / "cpp/core").iterdir()} <= set(INCLUDES)

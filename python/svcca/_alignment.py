@@ -9,10 +9,10 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from svcca import _core
-from svcca._arrays import Floats, as_matrix, to_numpy
+from svcca._base.arrays import Floats, as_matrix, to_numpy
+from svcca._base.runtime import run_few
 from svcca._chance import adjust, chance_level
 from svcca._results import Result, read_only
-from svcca._runtime import run_few
 from svcca._sets import (
     DEFAULT_VARIANCE,
     Set,
@@ -178,14 +178,18 @@ class Whitened(NamedTuple):
 
 
 def whiten_pair(
-    x: ArrayLike | Subspace, y: ArrayLike | Subspace, variance: float, rank: int | None
+    x: ArrayLike | Subspace,
+    y: ArrayLike | Subspace,
+    variance: float,
+    rank: int | None,
+    n_threads: int | None = None,
 ) -> tuple[Whitened, Whitened]:
     """Check two sets, and factor those that are not factored yet."""
     variance, kept = check_truncation(variance, rank)
     sets = [as_set(x, "x", kept), as_set(y, "y", kept)]
     check_same_samples(sets)
     raw = [each for each in sets if not each.orthonormal]
-    factored = iter(factor_sets(raw, variance, kept, principal=False))
+    factored = iter(factor_sets(raw, variance, kept, principal=False, n_threads=n_threads))
 
     def whitened(data: ArrayLike | Subspace) -> Whitened:
         if isinstance(data, Subspace):
@@ -202,14 +206,17 @@ def align_sets(sets: Sequence[Set], variance: float, rank: int) -> Alignment:
     return align(x, y, (sets[0].name, sets[1].name))
 
 
-def align(x: Whitened, y: Whitened, names: tuple[str, str] = ("x", "y")) -> Alignment:
+def align(
+    x: Whitened, y: Whitened, names: tuple[str, str] = ("x", "y"), n_threads: int | None = None
+) -> Alignment:
     """Run CCA on two bases."""
 
     def work(job: _core.Job) -> tuple[Floats, Floats]:
         cross = _core.cross_product(x.basis, y.basis, job)
         return cross, _core.canonical_correlations(cross)
 
-    cross, correlations = run_few(work, problems=1, cost=x.basis.size * len(y.weights))
+    cost = x.basis.size * len(y.weights)
+    cross, correlations = run_few(work, problems=1, cost=cost, n_threads=n_threads)
     result = Alignment(correlations, len(x.basis), cross, x.weights, y.weights, x.mean, y.mean)
     warn_if_saturated(names, result.ranks, result.n_samples)
     return result

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from svcca import _core
-from svcca._arrays import as_matrix, to_numpy
-from svcca._runtime import run_few
+from svcca._base.arrays import as_matrix, to_numpy
+from svcca._base.runtime import run_few
 from svcca._sets import Set, check_values
 
 # Up to this many entries, NumPy has looked at them all before the core has started.

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from svcca._arrays import Floats
+from svcca._base.arrays import Floats
 
 _Integer: TypeAlias = int | np.integer[Any]
 

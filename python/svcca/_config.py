@@ -7,7 +7,7 @@ import scipy
 import threadpoolctl
 
 from svcca import _core
-from svcca._machine import worker_count
+from svcca._base.machine import worker_count
 from svcca._version import __version__
 
 

@@ -1,13 +1,15 @@
 """From scores to a map: the Laplacian eigenmap of Belkin and Niyogi (2003)."""
 
-import operator
 import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from svcca._base.arrays import Floats
+from svcca._base.options import check_count
+from svcca._base.words import listing
 from svcca._matrix import SimilarityMatrix
-from svcca._scores import Floats, Scores, as_scores, listing, pairs
+from svcca._scores import Scores, as_scores, pairs
 
 
 def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Floats:
@@ -47,7 +49,7 @@ def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Fl
     >>> svcca.embed(scores).shape
     (4, 2)
     """
-    return embed_scores(as_scores(similarity), operator.index(n_components))
+    return embed_scores(as_scores(similarity), check_count(n_components, "n_components"))
 
 
 def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False) -> Floats:
@@ -55,8 +57,6 @@ def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False)
     from scipy.linalg import eigh
 
     values, labels = scores.values, scores.labels
-    if n_components < 1:
-        raise ValueError(f"n_components must be at least 1, not {n_components}")
     if len(values) <= n_components:
         raise ValueError(
             f"a map with {n_components} coordinates needs at least {n_components + 1} sets, "

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svcca._alignment import Alignment, project
-from svcca._arrays import Floats
+from svcca._base.arrays import Floats
 from svcca._batch import check_finite, read_batch
 from svcca._sets import DEFAULT_VARIANCE, Set, check_same_samples, check_truncation
 from svcca._stream import Stream

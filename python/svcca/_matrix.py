@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from svcca import _core
-from svcca._arrays import Floats
+from svcca._base.arrays import Floats
+from svcca._base.extras import require
 from svcca._chance import adjust, chance_level
-from svcca._extras import require
 from svcca._results import Result, read_only
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Scores(Result):
+class _Labelled(Result):
     values: Floats
     labels: tuple[Hashable, ...]
     ranks: NDArray[np.int64]
@@ -91,7 +91,7 @@ class _Scores(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SimilarityMatrix(_Scores):
+class SimilarityMatrix(_Labelled):
     """The score of every pair of sets. Index it by label, as ``m["deu", "nld"]``.
 
     Attributes
@@ -182,7 +182,7 @@ class SimilarityMatrix(_Scores):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PairedSimilarity(_Scores):
+class PairedSimilarity(_Labelled):
     """One score for each label that two collections share. Index it by label, as ``p["deu"]``.
 
     Attributes

@@ -1,6 +1,5 @@
 """Whether a score is more than shuffled samples would get."""
 
-import numbers
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +7,16 @@ from numpy.typing import ArrayLike
 
 from svcca import _core
 from svcca._alignment import align, whiten_pair
-from svcca._arrays import Floats
-from svcca._machine import require_memory, worker_count
-from svcca._progress import Progress, reporter
+from svcca._base.arrays import Floats
+from svcca._base.machine import require_memory, worker_count
+from svcca._base.options import check_count
+from svcca._base.progress import Progress, reporter
+from svcca._base.runtime import run
 from svcca._results import Result
-from svcca._runtime import run
 from svcca._sets import DEFAULT_VARIANCE
 from svcca._subspace import Subspace
 
-# Each score is good to 1e-10, so two that are this close may be equal.
-_TIE = 2e-10
+_TIE = 2 * _core.EXACT_TOLERANCE  # two scores this close may be equal
 _BYTES_A_SEED = 72
 
 
@@ -80,7 +79,7 @@ def permutation_test(
     seed : int, numpy.random.Generator or None, default 0
         A seed gives the same shuffles on any number of threads. None gives new ones every time.
     n_threads : int, optional
-        For the shuffles. By default, ``OMP_NUM_THREADS`` or else the cores that may be used.
+        By default, ``OMP_NUM_THREADS`` or else the cores that may be used.
     progress : bool or callable, optional
         By default, a bar when the work is long and someone is watching. A callable receives
         ``(done, total)``, counting shuffles.
@@ -101,10 +100,10 @@ def permutation_test(
     0.001
     """
     workers = worker_count(n_threads)
-    seeds = _draw_seeds(seed, n_permutations)
+    seeds = _draw_seeds(seed, check_count(n_permutations, "n_permutations"))
     with reporter(progress, len(seeds), "shuffles") as report:
-        a, b = whiten_pair(x, y, variance, rank)
-        observed = align(a, b)
+        a, b = whiten_pair(x, y, variance, rank, workers)
+        observed = align(a, b, n_threads=workers)
         n_samples, (low, high) = observed.n_samples, sorted(observed.ranks)
         workers = min(workers, len(seeds))
         require_memory(
@@ -125,10 +124,6 @@ def permutation_test(
 
 def _draw_seeds(seed: int | np.random.Generator | None, count: int) -> list[int]:
     """Return a seed for each shuffle, so that none depends on the thread that makes it."""
-    if isinstance(count, bool) or not isinstance(count, numbers.Integral):
-        raise TypeError(f"n_permutations must be an integer, not {count!r}")
-    if count < 1:
-        raise ValueError(f"n_permutations must be at least 1, not {count}")
     require_memory(_BYTES_A_SEED * float(count), f"n_permutations={count}")
     try:
         generator = np.random.default_rng(seed)

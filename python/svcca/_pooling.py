@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from svcca._arrays import to_numpy
+from svcca._base.arrays import to_numpy
 
 
 def mean_pool(

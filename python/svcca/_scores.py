@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from svcca import _core
+from svcca._base.arrays import Floats
 from svcca._matrix import SimilarityMatrix
 
-Floats = NDArray[np.float64]
-
-_NOISE = {"exact": 1e-10, "fast": 1e-5}
+_NOISE = {"exact": _core.EXACT_TOLERANCE, "fast": _core.FAST_TOLERANCE}
 _TITLES = {"cka_debiased": "debiased CKA", "procrustes": "Procrustes"}
 
 
@@ -93,9 +93,3 @@ def without_levels(values: Floats) -> Floats:
     sums = pairs(values).reshape(n, n - 1).sum(axis=1)
     level: Floats = (sums - sums.sum() / (2 * n - 2)) / (n - 2)
     return values - level[:, None] - level
-
-
-def listing(names: Sequence[str], most: int = 8) -> str:
-    """Quote the first few names, for a message."""
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca import _core
-from svcca._arrays import as_matrix, to_numpy
+from svcca._base.arrays import as_matrix, to_numpy
+from svcca._base.options import check_count
 
 DEFAULT_VARIANCE = 0.99
 
@@ -71,13 +72,7 @@ def check_truncation(variance: float, rank: int | None) -> tuple[float, int]:
     if not 0 < variance <= 1:
         hint = f"; for {variance:g}%, pass {variance / 100:g}" if 1 < variance <= 100 else ""
         raise ValueError(f"variance must be above 0 and at most 1, not {variance}{hint}")
-    if rank is None:
-        return float(variance), 0
-    if isinstance(rank, bool) or not isinstance(rank, numbers.Integral):
-        raise TypeError(f"rank must be an integer or None, not {rank!r}")
-    if rank < 1:
-        raise ValueError(f"rank must be at least 1, not {rank}")
-    return float(variance), min(int(rank), 2**62)
+    return float(variance), 0 if rank is None else min(check_count(rank, "rank"), 2**62)
 
 
 def check_same_samples(sets: Sequence[Set]) -> None:

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca import _core
-from svcca._machine import parse_size, worker_count
+from svcca._base.array_files import File
+from svcca._base.machine import worker_count
+from svcca._base.progress import Progress
+from svcca._base.sizes import parse_size
 from svcca._matrix import PairedSimilarity, SimilarityMatrix
 from svcca._pair_loop import Recipe, Resources, Scored, score_pairs
 from svcca._pair_loop.budget import BYTES_PER_PAIR, Budget
 from svcca._pair_loop.cluster import check_client
-from svcca._pair_loop.inputs import File, StoredSet
-from svcca._progress import Progress
+from svcca._pair_loop.inputs import StoredSet
 from svcca._sets import (
     DEFAULT_VARIANCE,
     Set,

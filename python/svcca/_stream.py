@@ -12,11 +12,11 @@ from scipy.linalg import LinAlgWarning
 
 from svcca import _core
 from svcca._alignment import Alignment, align_sets
-from svcca._arrays import Floats
+from svcca._base.arrays import Floats
+from svcca._base.machine import require_memory
+from svcca._base.runtime import run_few
 from svcca._batch import check_finite
-from svcca._machine import require_memory
 from svcca._results import Result
-from svcca._runtime import run_few
 from svcca._sets import Set, frames_inside, warn_if_saturated
 
 _Rows: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
@@ -24,9 +24,7 @@ _Rows: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 _NAMES = ("X", "y")
 # An update passes over all the co-moments however few its samples, so small batches are gathered.
 _FEWEST_IN_AN_UPDATE = 1024
-# How near the one-shot score a streamed score is, and how near the truth a one-shot score is.
-_STREAMED_TOLERANCE = 1e-9
-_EXACT_TOLERANCE = 1e-10
+_STREAMED_TOLERANCE = 1e-9  # how near the one-shot score a streamed one is
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +95,7 @@ class Stream(Result):
         for name, side in zip(_NAMES, weights, strict=True):
             if not len(side):
                 raise ValueError(f"{name} is constant: all of its {n} samples are the same")
-        if samples and (any(lost) or max(tolerances) > _EXACT_TOLERANCE):
+        if samples and (any(lost) or max(tolerances) > _core.EXACT_TOLERANCE):
             return align_sets(samples, variance, rank)
 
         correlations = run_few(lambda _: _core.canonical_correlations(cross), problems=1, cost=cost)

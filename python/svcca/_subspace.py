@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svcca import _core
-from svcca._arrays import Floats
-from svcca._machine import require_memory
+from svcca._base.arrays import Floats
+from svcca._base.machine import require_memory
+from svcca._base.runtime import run_few
 from svcca._results import Result
-from svcca._runtime import run_few
 from svcca._sets import DEFAULT_VARIANCE, Set, check_truncation, check_values
 
 
@@ -114,7 +114,12 @@ def as_set(data: ArrayLike | Subspace, name: str, rank: int = 0, *, basis: bool 
 
 
 def factor_sets(
-    sets: Sequence[Set], variance: float, rank: int, *, principal: bool
+    sets: Sequence[Set],
+    variance: float,
+    rank: int,
+    *,
+    principal: bool,
+    n_threads: int | None = None,
 ) -> list[dict[str, Floats]]:
     """Check and factor a few sets. Without `principal`, give only basis, weights and mean."""
     recipe = _core.Recipe("svcca", variance, rank, False, False)
@@ -129,4 +134,5 @@ def factor_sets(
         check_values(sets, job)
         return _core.truncated_svds([s.to_core() for s in sets], variance, rank, principal, job)
 
-    return run_few(work, problems=len(sets), cost=sum(each.cost for each in sets))
+    cost = sum(each.cost for each in sets)
+    return run_few(work, problems=len(sets), cost=cost, n_threads=n_threads)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from svcca._base.runtime import run_few
 from svcca._compat import inputs, results, steps
-from svcca._runtime import run_few
 
 __all__ = [
     "compute_ccas",

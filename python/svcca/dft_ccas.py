@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from svcca._base.extras import require
 from svcca._compat import inputs, results, steps
-from svcca._extras import require
 from svcca.cca_core import create_zero_dict
 
 if TYPE_CHECKING:
@@ -193,9 +193,8 @@ def _spectra(
     step = max(1, _CHUNK_ENTRIES // maps[0].size)
     for start in range(0, len(maps), step):
         chunk = maps[start : start + step].astype(np.result_type(maps, np.float64), copy=False)
-        spectra[:, start : start + step] = fft.fft2(chunk, axes=(1, 2))[:, rows, columns].swapaxes(
-            0, 1
-        )
+        wanted = fft.fft2(chunk, axes=(1, 2))[:, rows, columns]
+        spectra[:, start : start + step] = wanted.swapaxes(0, 1)
     return [inputs.Activations(name, each.T, inputs.rounding(maps)) for each in spectra]
 
 

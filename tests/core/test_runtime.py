@@ -14,7 +14,8 @@ import threadpoolctl
 
 import oracle
 import svcca
-from svcca import _core, _machine, _runtime
+from svcca import _core
+from svcca._base import machine, runtime
 
 SETS = oracle.related_sets(0, 800, [120] * 6, np.float32)
 
@@ -50,7 +51,7 @@ def test_concurrent_callers_get_the_same_bits():
 
 def test_concurrent_callers_each_get_their_blas_threads_and_leave_them_as_they_were():
     def seen(threaded):
-        return _runtime.run(lambda _: blas_threads(), cost=1e12, threaded_blas=threaded)
+        return runtime.run(lambda _: blas_threads(), cost=1e12, threaded_blas=threaded)
 
     with threadpoolctl.threadpool_limits(2, "blas"):
         before = blas_threads()
@@ -153,9 +154,9 @@ def test_the_default_thread_count_honours_affinity_and_quotas(own, files, tmp_pa
         Path(tmp_path, name).parent.mkdir(parents=True, exist_ok=True)
         Path(tmp_path, name).write_text(text)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(_machine, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(_machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
     for allowed, expected in ((16, 3), (2, 2)):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=allowed: range(n), raising=False)
-        assert _machine.worker_count() == expected
-    assert _machine.worker_count(1000) <= 64
+        assert machine.worker_count() == expected
+    assert machine.worker_count(1000) <= 64

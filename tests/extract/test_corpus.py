@@ -38,7 +38,7 @@ def test_untidy_text_reads_as_clean_text(tmp_path, data):
     ("data", "message"),
     [
         ("ok\nGrüße\n".encode("cp1252"), r"a\.txt is not UTF-8 text \(line 2"),
-        (b"\0\1\2", r"a\.txt is not a text file"),
+        (b"\0\1\2", r"a\.txt is not plain text"),
         (b"", r"a\.txt holds no text"),
     ],
 )

@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import oracle
-from svcca import _core, _machine, paired_similarity, similarity_matrix
-from svcca._machine import parse_size
+from svcca import _core, paired_similarity, similarity_matrix
+from svcca._base import machine
+from svcca._base.sizes import parse_size
 from svcca._pair_loop import budget
 
 
@@ -99,10 +100,10 @@ def test_a_parent_cgroups_limit_counts_and_its_cached_files_do_not(tmp_path, mon
         "job/step/memory.max": "max\n",
     }.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(_machine, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(_machine, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(_machine, "_MEMINFO", tmp_path / "meminfo")
-    assert _machine.available_memory() == 600000
+    monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "_MEMINFO", tmp_path / "meminfo")
+    assert machine.available_memory() == 600000
 
 
 def test_cka_gives_up_its_kernels_when_only_the_features_fit():

@@ -57,10 +57,10 @@ def test_the_first_nan_is_reported_before_any_set_is_prepared(sets, save, work):
     ("spoil", "error", "words"),
     [
         (Path.unlink, FileNotFoundError, "b.npy"),
-        (lambda p: p.write_bytes(p.read_bytes()[:-9]), ValueError, "b.npy is damaged or cut short"),
+        (lambda p: p.write_bytes(p.read_bytes()[:-9]), ValueError, "b.npy is cut short"),
         (lambda p: p.write_bytes(b""), ValueError, "b.npy is damaged"),
         (lambda p: p.write_text("1,2\n3,4\n"), ValueError, "b.npy .* numpy.save"),
-        (lambda p: np.save(p, np.array([{}, {}])), ValueError, "b.npy .* not an array of numbers"),
+        (lambda p: np.save(p, np.array([{}, {}])), ValueError, "b.npy holds Python objects"),
         (lambda p: np.save(p, np.array(["x", "y"])), TypeError, "b.npy.* real numbers"),
         (lambda p: np.save(p, np.ones((4, 3, 2))), ValueError, "b.npy.*mean_pool"),
         (lambda p: np.save(p, np.eye(7)), ValueError, r"b.npy\) has 7 samples"),

@@ -64,7 +64,7 @@ def test_ctrl_c_exits_at_once_and_leaves_no_partial_file(tmp_path):
     code = """
         import pathlib, signal, sys, threading
         from svcca._cli import compare, main
-        from svcca._files import atomic_write
+        from svcca._base.files import atomic_write
 
         def run(args):
             threading.Thread(target=threading.Event().wait).start()

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from svcca._pair_loop import inputs
+from svcca._base.array_files import File
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -45,18 +45,19 @@ def test_numbered_files_are_in_the_order_of_their_numbers(cli, save, sets):
 
 def test_layers_are_mapped_and_released_one_at_a_time(cli, save, sets, monkeypatch):
     folders = [save(sets, f"acts/{name}") for name in ("decoder.00", "encoder.10", "encoder.02")]
-    read, held, order = inputs._read, [], []
+    read, held, order = File.read, [], []
 
-    def spy(path, *rest):
+    def spy(file, *rest):
+        path = file.path
         assert not any(layer != path.parent.name and array() is not None for layer, array in held)
-        array = read(path, *rest)
+        array = read(file, *rest)
         assert isinstance(array, np.memmap)
         held.append((path.parent.name, weakref.ref(array)))
         if order[-1:] != [path.parent.name]:
             order.append(path.parent.name)
         return array
 
-    monkeypatch.setattr(inputs, "_read", spy)
+    monkeypatch.setattr(File, "read", spy)
     cli("compare", "acts")
     cli("compare", *folders)
     assert order == ["encoder.02", "encoder.10", "decoder.00"] * 2

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svcca._explain import Explained, explain
-from svcca._groups import Groups, as_groups
 from svcca._scores import as_scores
+from svcca._study.explain import Explained, explain
+from svcca._study.groups import Groups, as_groups
 
 LABELS = ["deu", "rus", "kaz"]
 CLEAN = (
@@ -65,6 +65,13 @@ def test_untidy_table_reads_as_the_clean_one(read, form):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_encoding_changes_nothing(read, encoding):
     assert read(CLEAN, encoding=encoding) == EXPECTED
+
+
+@pytest.mark.parametrize("tail", ["", "\n"])  # of an even and an odd length
+@pytest.mark.parametrize("row", ["deu,\0West", "deu\0,West", "\0deu,West", "deu,West\0"])
+def test_a_stray_nul_is_named_and_not_taken_for_utf_16(read, row, tail):
+    with pytest.raises(ValueError, match="line 2 holds a NUL"):
+        read(f"nld,West\n{row}\nrus,East\nkaz,East{tail}")
 
 
 def test_table_needs_no_header(read):

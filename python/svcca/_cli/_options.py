@@ -3,6 +3,7 @@
 import argparse
 
 from svcca import _core
+from svcca._sets import DEFAULT_VARIANCE
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,7 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     scores.add_argument(
         "--variance",
         type=_share,
-        default=0.99,
+        default=DEFAULT_VARIANCE,
         metavar="SHARE",
         help="share of each set's variance to keep (default: %(default)s)",
     )

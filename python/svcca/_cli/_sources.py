@@ -1,21 +1,15 @@
-"""Finding the sets that some paths hold, and checking their headers without unpickling anything."""
+"""Finding the layers and sets that some paths hold, and naming them."""
 
-import contextlib
-import math
 import os
 import re
 import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO
 
-import numpy as np
-
+from svcca._base.array_files import File, files_in
+from svcca._base.words import listing
 from svcca._layout.order import natural, positions
-from svcca._pair_loop.inputs import DAMAGE, File
-from svcca._scores import listing
 
 _SUFFIXES = (".npy", ".npz")
 
@@ -100,9 +94,11 @@ def _label(files: Sequence[Path]) -> dict[str, File]:
     """Name each set after its file or key, adding folders only where names clash."""
     found: dict[tuple[str, ...], File] = {}
     for path in files:
-        sources = _inspect(path)
+        sources = files_in(path)
         stem = Path(os.path.abspath(path)).with_suffix("").parts  # noqa: PTH100 (keep links' names)
         for source in sources:
+            if source.dtype.kind not in "biuf":
+                raise ValueError(f"{source} holds {source.dtype} values, not real numbers")
             key = (source.member or "").removesuffix(".npy")
             parts = (*stem, key) if len(sources) > 1 else stem
             if parts in found:
@@ -124,52 +120,3 @@ def _label(files: Sequence[Path]) -> dict[str, File]:
         label.encode(errors="backslashreplace").decode(): found[parts]
         for parts, label in labels.items()
     }
-
-
-def _inspect(path: Path) -> list[File]:
-    if path.suffix.lower() == ".npy":
-        with path.open("rb") as file:
-            return [_source(path, None, file, path.stat().st_size)]
-    sources = []
-    with _reading(path), zipfile.ZipFile(path) as archive:
-        for entry in archive.infolist():
-            if entry.filename.endswith(".npy"):
-                with archive.open(entry) as member:
-                    sources.append(_source(path, entry.filename, member, entry.file_size))
-    if not sources:
-        raise ValueError(f"{path} holds no arrays")
-    return sources
-
-
-def _source(path: Path, member: str | None, file: IO[bytes], size: int) -> File:
-    where = f"{path}" if member is None else f"{member.removesuffix('.npy')!r} in {path}"
-    try:
-        old = np.lib.format.read_magic(file) == (1, 0)
-        read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read(file)
-    except (ValueError, TypeError, *DAMAGE):
-        raise ValueError(
-            f"{where} is damaged, or was not written by numpy.save; save it again"
-        ) from None
-    if dtype.hasobject:
-        raise ValueError(
-            f"{where} holds Python objects, which are never unpickled; "
-            "save a numeric array of shape (samples, features)"
-        )
-    if dtype.kind not in "biuf":
-        raise ValueError(f"{where} holds {dtype} values, not real numbers")
-    needed = file.tell() + math.prod(shape) * dtype.itemsize
-    if size < needed:
-        raise ValueError(
-            f"{where} is cut short: it has {size:,} of the {needed:,} bytes that its shape "
-            f"{shape} needs; write or copy it again"
-        )
-    return File(path, member, shape, dtype)
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (*DAMAGE, RuntimeError) as error:  # zipfile's word for encrypted or unsupported
-        raise ValueError(f"{path} is damaged or cut short ({error}); write it again") from None

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from svcca._files import atomic_write
+from svcca._base.files import atomic_write
 
 Cell = str | float | None
 

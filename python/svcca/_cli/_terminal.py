@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from svcca._explain import Explained
-from svcca._groups import Groups
-from svcca._layout.labels import columns_wide, printable
+from svcca._base.words import columns_wide, printable
 from svcca._layout.order import stacks
-from svcca._summary import Summary
+from svcca._study.explain import Explained
+from svcca._study.groups import Groups
+from svcca._study.summary import Summary
 
 _NEIGHBOURS = 3
 

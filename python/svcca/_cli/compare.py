@@ -10,12 +10,12 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
+from svcca._base.extras import require
+from svcca._base.sizes import parse_size
 from svcca._cli import _sources
 from svcca._cli._options import add_study_arguments
-from svcca._cli._study import run_study
-from svcca._extras import require
-from svcca._groups import as_groups
-from svcca._machine import parse_size
+from svcca._cli._run import run_study
+from svcca._study.groups import as_groups
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

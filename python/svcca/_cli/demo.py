@@ -8,8 +8,8 @@ import argparse
 from pathlib import Path
 
 from svcca._cli._options import add_study_arguments
-from svcca._cli._study import run_study
-from svcca._groups import as_groups
+from svcca._cli._run import run_study
+from svcca._study.groups import as_groups
 from svcca.datasets import load_languages
 
 

@@ -13,8 +13,8 @@ For example:
 import argparse
 import re
 import shlex
-from collections.abc import Sequence
 
+from svcca._base.words import listing
 from svcca._extract.run import DTYPES, Extraction, extract
 
 
@@ -99,18 +99,20 @@ def run(args: argparse.Namespace) -> None:
 def _summary(done: Extraction) -> str:
     lines = [
         f"{done.path}: {_count(len(done.labels), 'set')} of {_count(done.n_sentences, 'sentence')}"
-        f" at {_count(len(done.layers), 'layer')}: {_some(done.labels)}"
+        f" at {_count(len(done.layers), 'layer')}: {listing(done.labels, quoted=False)}"
     ]
     if done.reused:
         lines.append(f"Kept {_count(len(done.reused), 'set')} finished by an earlier run.")
     if done.dropped_lines:
+        numbers = [f"line {number}" for number in done.dropped_lines]
         lines.append(
-            f"Dropped {_count(len(done.dropped_lines), 'empty line')} from every language: "
-            f"{_some([f'line {number}' for number in done.dropped_lines])}"
+            f"Dropped {_count(len(numbers), 'empty line')} from every language: "
+            f"{listing(numbers, quoted=False)}"
         )
     cut = sorted(done.truncated.items(), key=lambda item: -item[1])
+    counts = [f"{n} in {label}" for label, n in cut if n]
     total = sum(done.truncated.values())
-    where = f": {_some([f'{n} in {label}' for label, n in cut if n])}" if total else "."
+    where = f": {listing(counts, quoted=False)}" if total else "."
     lines.append(f"Cut {_count(total, 'sentence')} to {done.max_length} tokens{where}")
     lines.append(f"Next: svcca compare {shlex.quote(str(done.path))} -o out")
     return "\n".join(lines)
@@ -118,10 +120,6 @@ def _summary(done: Extraction) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def _some(items: Sequence[str]) -> str:
-    return ", ".join(items[:8]) + (f" and {len(items) - 8} more" if len(items) > 8 else "")
 
 
 def _layers(text: str) -> list[int]:

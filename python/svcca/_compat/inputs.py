@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca import _core
-from svcca._arrays import to_array, to_numpy
+from svcca._base.arrays import to_array, to_numpy
 from svcca._sets import frames_inside
 
 Array: TypeAlias = NDArray[Any]

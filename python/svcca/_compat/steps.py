@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from svcca import _core
-from svcca._arrays import Floats
+from svcca._base.arrays import Floats
+from svcca._base.machine import worker_count
+from svcca._base.runtime import SMALL_WORK, run, run_few
 from svcca._compat.inputs import Activations, Array, locating_bad_values, steps_for
-from svcca._machine import worker_count
-from svcca._runtime import SMALL_WORK, run, run_few
 
 T = TypeVar("T")
 

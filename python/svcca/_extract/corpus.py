@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from svcca._base.text import read_text
+from svcca._base.words import listing
 from svcca._extract.labels import check_labels, labels_of
-from svcca._text import read_text
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Texts: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Sequence[str]]
@@ -68,10 +69,8 @@ class Corpus:
         names = defaultdict(list)
         for label, count in counts.items():
             names[count].append(self.name(label))
-        parts = []
-        for count, group in sorted(names.items(), key=lambda item: len(item[1])):
-            more = f" and {len(group) - 3} more" if len(group) > 4 else ""
-            parts.append(f"{count} in {', '.join(group[:3] if more else group)}{more}")
+        groups = sorted(names.items(), key=lambda item: len(item[1]))
+        parts = [f"{count} in {listing(group, 4, quoted=False)}" for count, group in groups]
         return f"the texts must be line-aligned, but their line counts differ: {'; '.join(parts)}"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from svcca._extras import require
+from svcca._base.extras import require
 
 _FIELDS = ("source", "target", "source_name", "target_name")
 

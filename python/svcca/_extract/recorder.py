@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from svcca._base.extras import require
 from svcca._extract.pooling import pool
-from svcca._extras import require
 
 if TYPE_CHECKING:
     import torch
@@ -136,9 +136,8 @@ class Recording(Mapping[str, NDArray[np.floating]]):
         given = {key: value for key, value in self._arguments.items() if value is not None}
         two_sided = any(key.startswith(("decoder_", "tgt")) or key == "labels" for key in given)
         decoding = two_sided and "decoder" in name.split(".")
-        if (
-            mask := given.get("decoder_attention_mask" if decoding else "attention_mask")
-        ) is not None:
+        mask = given.get("decoder_attention_mask" if decoding else "attention_mask")
+        if mask is not None:
             return mask
         padding = given.get("tgt_key_padding_mask" if decoding else "src_key_padding_mask")
         return None if padding is None else padding == 0

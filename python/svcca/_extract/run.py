@@ -12,12 +12,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from svcca._base.extras import require
+from svcca._base.options import check_count
+from svcca._base.progress import Progress, reporter
 from svcca._extract.corpus import Corpus, PathLike, Texts
 from svcca._extract.direction import Direction, Task
 from svcca._extract.store import Store, digest
 from svcca._extract.tokens import Tokens, tokenize
-from svcca._extras import require
-from svcca._progress import Progress, reporter
 from svcca._version import __version__
 
 if TYPE_CHECKING:
@@ -138,13 +139,13 @@ def extract(
     ValueError
         If the texts are not aligned, or `output` holds results of another model, text or option.
     """
-    max_length = _positive("the maximum length", max_length)
-    batch_size = _positive("the batch size", batch_size)
+    max_length = check_count(max_length, "the maximum length")
+    batch_size = check_count(batch_size, "the batch size")
     if dtype not in DTYPES:
         raise ValueError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
     indices = None if layers is None else [operator.index(layer) for layer in layers]
     name = os.fspath(model)
-    corpus = Corpus(texts, None if limit is None else _positive("the limit", limit))
+    corpus = Corpus(texts, None if limit is None else check_count(limit, "the limit"))
     direction = Direction(source, target, prefix, dict(languages or {}))
     labels = direction.sets(corpus.labels)
 
@@ -228,12 +229,6 @@ def extract(
     return Extraction(
         store.folder, tuple(chosen), labels, reused, count, corpus.dropped, max_length, truncated
     )
-
-
-def _positive(what: str, value: int) -> int:
-    if operator.index(value) < 1:
-        raise ValueError(f"{what} must be at least 1, not {value}")
-    return operator.index(value)
 
 
 def _naming(task: Task) -> dict[str, Any]:

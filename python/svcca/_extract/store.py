@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from svcca._files import atomic_write
+from svcca._base.array_files import File
+from svcca._base.files import atomic_write
 
 _FORMAT = "svcca-activations"
 _VERSION = 1
@@ -82,10 +83,10 @@ class Store:
 
     def _whole(self, path: Path) -> bool:
         try:
-            array = np.load(path, mmap_mode="r", allow_pickle=False)
-        except (OSError, ValueError, EOFError):
+            shape = File.at(path).shape
+        except (OSError, ValueError):
             return False
-        return bool(array.ndim == 2 and len(array) == self._header["rows"]["sentences"])
+        return len(shape) == 2 and bool(shape[0] == self._header["rows"]["sentences"])
 
     def _update(self, sets: dict[str, Any]) -> None:
         # Reading it again keeps what a process working on other languages has added.

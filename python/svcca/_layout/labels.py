@@ -6,13 +6,12 @@ point all cost. Labels are placed one by one, then moved again with the others i
 random.
 """
 
-import unicodedata
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from svcca._scores import Floats
+from svcca._base.arrays import Floats
 
 # Beyond this many points, labels would hide the map.
 MOST_LABELS = 250
@@ -33,22 +32,6 @@ class Placement(NamedTuple):
     anchors: Floats
     leaders: NDArray[np.bool_]
     placed: NDArray[np.bool_]
-
-
-def printable(text: str, longest: int | None = 40) -> str:
-    """Return a label on one line, with control characters spelled out and its length bounded."""
-    text = "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text
-    )
-    if longest is None or len(text) <= longest:
-        return text
-    return f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
-
-
-def columns_wide(text: str) -> int:
-    """Return the width of a text in a terminal, where Han takes two columns and an accent none."""
-    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
 
 
 def limits(points: Floats) -> tuple[Floats, Floats]:

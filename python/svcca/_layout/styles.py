@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from svcca._groups import Groups
+from svcca._study.groups import Groups
 
 # Okabe and Ito's palette and one colour of Paul Tol's, which stay apart under colour blindness.
 COLORS = (

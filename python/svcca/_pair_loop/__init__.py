@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 
 from svcca import _core
+from svcca._base.progress import Progress, reporter
+from svcca._base.runtime import run
 from svcca._pair_loop.budget import BYTES_PER_PAIR, Budget, Demand, Pairing
 from svcca._pair_loop.checkpoint import Checkpoint, Scored, make_folder
 from svcca._pair_loop.cluster import Cluster, survey
@@ -23,8 +25,6 @@ from svcca._pair_loop.local import Local
 from svcca._pair_loop.recipe import Indices, Recipe
 from svcca._pair_loop.steps import Place
 from svcca._pair_loop.tiling import cut, renumber
-from svcca._progress import Progress, reporter
-from svcca._runtime import run
 from svcca._sets import Set
 
 __all__ = ["Recipe", "Resources", "Scored", "score_pairs"]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from svcca._machine import available_memory, format_size
+from svcca._base.machine import available_memory
+from svcca._base.sizes import format_size
 from svcca._pair_loop.inputs import reading_bytes
 from svcca._pair_loop.recipe import Recipe, Summary
 from svcca._sets import Set

@@ -20,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svcca import _core
-from svcca._arrays import Floats
-from svcca._files import atomic_write
+from svcca._base.arrays import Floats
+from svcca._base.files import atomic_write
 from svcca._pair_loop.recipe import Indices, Operand, Recipe, allocate
 from svcca._pair_loop.tiling import Tile
 

@@ -10,15 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from svcca import _core
-from svcca._arrays import Floats
-from svcca._machine import format_size
+from svcca._base.arrays import Floats
+from svcca._base.paging import release
+from svcca._base.runtime import run
+from svcca._base.sizes import format_size
 from svcca._pair_loop.budget import Budget, Demand, Pairing
 from svcca._pair_loop.checkpoint import Checkpoint
-from svcca._pair_loop.inputs import StoredSet, release
+from svcca._pair_loop.inputs import StoredSet
 from svcca._pair_loop.recipe import Indices, Operand, Recipe, Summary, aligned
 from svcca._pair_loop.steps import inspect_set, obtain_operand
 from svcca._pair_loop.tiling import Limits, Tile
-from svcca._runtime import run
 from svcca._sets import Set
 
 T = TypeVar("T")
@@ -175,7 +176,7 @@ class Cluster:
             if sum(self._sets[j].array.nbytes for j in flying) > _BYTES_IN_FLIGHT:
                 self._wait(flying.values())
                 for j in flying:
-                    release(self._sets[j])
+                    release(self._sets[j].array)
                 flying.clear()
 
 

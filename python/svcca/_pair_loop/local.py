@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from svcca import _core
-from svcca._arrays import Floats
-from svcca._machine import return_freed_memory
+from svcca._base.arrays import Floats
+from svcca._base.machine import return_freed_memory
 from svcca._pair_loop.budget import Demand, Pairing
 from svcca._pair_loop.checkpoint import Checkpoint
 from svcca._pair_loop.inputs import StoredSet

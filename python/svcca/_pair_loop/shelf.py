@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import IO
 
-from svcca._machine import return_freed_memory, scratch_folder
+from svcca._base.machine import return_freed_memory, scratch_folder
 from svcca._pair_loop.recipe import Operand, allocate
 
 _WORTH_RETURNING = 2**24

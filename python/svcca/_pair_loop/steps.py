@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from svcca import _core
-from svcca._arrays import Floats
+from svcca._base.arrays import Floats
 from svcca._pair_loop.budget import Pairing
 from svcca._pair_loop.checkpoint import Checkpoint
 from svcca._pair_loop.inputs import digest, opened

@@ -11,10 +11,10 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from svcca._files import atomic_write
-from svcca._groups import Groups
+from svcca._base.files import atomic_write
 from svcca._report.data import gather
-from svcca._summary import Summary
+from svcca._study.groups import Groups
+from svcca._study.summary import Summary
 
 _SCRIPTS = ("dom.js", "map.js", "heatmap.js", "layers.js", "page.js")
 

@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from svcca._base.arrays import Floats
+from svcca._base.words import columns_wide, printable
 from svcca._embedding import embed_scores
-from svcca._groups import Groups
 from svcca._layout import styles
-from svcca._layout.labels import MOST_LABELS, columns_wide, limits, place, printable
+from svcca._layout.labels import MOST_LABELS, limits, place
 from svcca._layout.order import by_cluster, color_range, positions
-from svcca._scores import Floats, Scores, pairs
-from svcca._summary import Summary
+from svcca._scores import Scores, pairs
+from svcca._study.groups import Groups
+from svcca._study.summary import Summary
 
 Json = dict[str, object]
 

@@ -3,7 +3,7 @@
 This needs matplotlib: ``pip install "svcca[plot]"``.
 """
 
-from svcca._extras import require
+from svcca._base.extras import require
 
 require("matplotlib", extra="plot", purpose="drawing figures")
 

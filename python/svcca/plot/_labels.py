@@ -11,8 +11,8 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import LineCollection
 from matplotlib.textpath import text_to_path
 
+from svcca._base.arrays import Floats
 from svcca._layout.labels import place
-from svcca._scores import Floats
 
 
 class PointLabels(Artist):

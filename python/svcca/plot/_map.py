@@ -8,13 +8,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from svcca._base.arrays import Floats
+from svcca._base.words import listing
 from svcca._embedding import embed_scores
-from svcca._groups import Groups, GroupsLike, as_groups
 from svcca._layout import styles
 from svcca._layout.labels import MOST_LABELS, limits
 from svcca._layout.order import stacks
 from svcca._matrix import SimilarityMatrix
-from svcca._scores import Floats, Scores, as_scores, listing
+from svcca._scores import Scores, as_scores
+from svcca._study.groups import Groups, GroupsLike, as_groups
 from svcca.plot import _legend
 from svcca.plot._labels import PointLabels
 from svcca.plot._text import Lettering

@@ -10,8 +10,7 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from svcca._layout.labels import printable
-from svcca._scores import listing
+from svcca._base.words import listing, printable
 
 
 class Lettering:

@@ -11,6 +11,7 @@ from scipy import stats
 import oracle
 import svcca
 from svcca import permutation_test
+from svcca._base import runtime
 
 
 def test_related_sets_get_the_least_pvalue_and_a_null_at_chance():
@@ -70,6 +71,20 @@ def test_a_seed_gives_the_same_bits_on_any_thread_count():
     assert np.array_equal(null()[:20], null(n_permutations=20))
     assert not np.array_equal(null(seed=1), null(seed=2))
     assert not np.array_equal(null(seed=None), null(seed=None))
+
+
+def test_n_threads_limits_every_stage(monkeypatch):
+    run, seen = runtime._run_aside, []
+
+    def spy(work, job, threaded_blas, report):
+        seen.append((job.workers, threaded_blas))
+        return run(work, job, threaded_blas, report)
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.setattr(runtime, "_run_aside", spy)
+    monkeypatch.setattr(runtime, "_LARGE_WORK", 0)
+    permutation_test(*oracle.related_sets(0, 2000, [160, 160]), n_permutations=4, n_threads=2)
+    assert seen == [(2, False)] * 3  # factoring, aligning and shuffling
 
 
 def test_subspaces_give_what_their_sets_give():

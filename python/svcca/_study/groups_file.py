@@ -14,8 +14,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from svcca._scores import listing
-from svcca._text import read_text
+from svcca._base.text import read_text
+from svcca._base.words import listing
 
 _DELIMITERS = "\t,;|"
 _NO_VALUE = {"", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null"}

@@ -10,13 +10,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from svcca import _core
+from svcca._base.array_files import File
+from svcca._base.words import printable
 from svcca._cli import _outputs, _terminal
-from svcca._groups import Groups
-from svcca._layout.labels import printable
-from svcca._pair_loop.inputs import File
 from svcca._report import write_report
 from svcca._similarity import similarity_matrix
-from svcca._summary import Summary, summarise
+from svcca._study.groups import Groups
+from svcca._study.summary import Summary, summarise
 
 Sets = Mapping[str, NDArray[Any] | File]
 

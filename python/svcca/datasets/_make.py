@@ -1,9 +1,9 @@
 """Make the sample behind `svcca demo` and `svcca.datasets.load_languages`.
 
-    pip install ".[hf]" && python tools/make_demo_data.py
+    pip install ".[hf]" && python -m svcca.datasets._make -o languages.npz
 
 The phrases are the Unicode CLDR names that all the locales share, read from the babel package.
-Families and branches follow Glottolog 5.1. See python/svcca/datasets/NOTICE for the credits.
+Families and branches follow Glottolog 5.1. See NOTICE, beside this file, for the credits.
 """
 
 import argparse
@@ -15,12 +15,11 @@ from babel import Locale
 from babel.core import get_cldr_version
 from numpy.typing import NDArray
 
-import svcca
+from svcca._extract.run import extract
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LAYER = 8
 COMPONENTS = 16
-SHIPPED = Path(__file__).parents[1] / "python" / "svcca" / "datasets" / "languages.npz"
 
 COLUMNS = ("name", "family", "branch", "script")
 # label: (CLDR locale, *COLUMNS)
@@ -99,14 +98,14 @@ def reduced(states: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.f
 def main() -> None:
     """Write the sample."""
     parser = argparse.ArgumentParser(description="Make the demo's sample of hidden states.")
-    parser.add_argument("-o", "--output", type=Path, default=SHIPPED)
+    parser.add_argument("-o", "--output", type=Path, required=True)
     output = parser.parse_args().output
 
     names = {label: cldr_names(row[0]) for label, row in LANGUAGES.items()}
     shared = sorted(set.intersection(*map(set, names.values())))
     texts = {label: [table[key] for key in shared] for label, table in names.items()}
     with tempfile.TemporaryDirectory() as folder:
-        done = svcca.extract(MODEL, texts, folder, layers=[LAYER], batch_size=128)
+        done = extract(MODEL, texts, folder, layers=[LAYER], batch_size=128)
         layer = done.path / done.layers[0]
         codes, steps = zip(*(reduced(np.load(layer / f"{x}.npy")) for x in texts), strict=True)
     np.savez_compressed(

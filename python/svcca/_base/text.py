@@ -29,7 +29,8 @@ def read_text(path: Path) -> str:
             f"0x{data[error.start]:02x}); save it as UTF-8"
         ) from None
     if "\0" in text:
-        raise ValueError(f"{path} is not a text file (it holds NUL characters); save it as UTF-8")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"{path} is not plain text: line {line} holds a NUL character")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -45,6 +46,11 @@ def _encoding(data: bytes) -> str:
         sum(units.count(unit) for unit in memoryview(" \n\t,".encode(name)).cast("H"))
         for name in ("utf-16-le", "utf-16-be")
     )
-    if little == big:
+    # In UTF-8 with a stray NUL, nearly all of those bytes have no NUL beside them.
+    if little == big or (2 * data.count(0) < sum(map(data.count, b" \n\t,")) and _is_utf8(data)):
         return "utf-8"
     return "utf-16-le" if little > big else "utf-16-be"
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data

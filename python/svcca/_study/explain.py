@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svcca._groups import Groups
-from svcca._scores import Floats, Scores, pairs, without_levels
+from svcca._base.arrays import Floats
+from svcca._scores import Scores, pairs, without_levels
+from svcca._study.groups import Groups
 
 # A sum of squares this far below its starting size is rounding error.
 _NOTHING_LEFT = 1e-20

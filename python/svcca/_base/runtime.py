@@ -9,8 +9,8 @@ from typing import TypeVar
 from scipy.linalg import cython_blas, cython_lapack
 
 from svcca import _core
-from svcca._blas_gate import BlasGate
-from svcca._machine import worker_count
+from svcca._base.blas_gate import BlasGate
+from svcca._base.machine import worker_count
 
 T = TypeVar("T")
 
@@ -57,10 +57,15 @@ def run(
     return result
 
 
-def run_few(work: Callable[[_core.Job], T], *, problems: int, cost: float) -> T:
-    """Run a few like problems: side by side if that about fills the cores, else on BLAS's."""
-    workers = worker_count() if cost >= SMALL_WORK else 1
-    threaded_blas = workers >= 2 * problems and cost >= _LARGE_WORK
+def run_few(
+    work: Callable[[_core.Job], T], *, problems: int, cost: float, n_threads: int | None = None
+) -> T:
+    """Run a few like problems: side by side if that about fills the cores, else on BLAS's.
+
+    BLAS's threads cannot be held to `n_threads`, so they are used only if that allows them all.
+    """
+    workers = worker_count(n_threads) if cost >= SMALL_WORK else 1
+    threaded_blas = cost >= _LARGE_WORK and workers >= max(2 * problems, worker_count())
     return run(work, cost=cost, workers=workers, threaded_blas=threaded_blas)
 
 

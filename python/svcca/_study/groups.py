@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from svcca._groups_file import read_groups
-from svcca._scores import listing
+from svcca._base.words import listing
+from svcca._study.groups_file import read_groups
 
 
 class _Table(Protocol):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svcca._base.arrays import Floats
 from svcca._embedding import embed_scores
-from svcca._explain import Explained, explain
-from svcca._groups import Groups
 from svcca._matrix import SimilarityMatrix
-from svcca._scores import Floats, Scores, as_scores, pairs
+from svcca._scores import Scores, as_scores, pairs
+from svcca._study.explain import Explained, explain
+from svcca._study.groups import Groups
 
 
 @dataclass(frozen=True)

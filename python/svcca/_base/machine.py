@@ -3,13 +3,14 @@
 import ctypes
 import functools
 import math
-import numbers
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from svcca._base.options import check_count
+from svcca._base.sizes import format_size
 
 # OpenBLAS has a fixed number of buffers, and aborts when more threads than that call it at once.
 _MOST_WORKERS = 24 if sys.platform == "win32" else 64
@@ -18,18 +19,12 @@ _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _MEMINFO = Path("/proc/meminfo")
 _MOUNTS = Path("/proc/self/mounts")
-_SIZE = re.compile(r"\s*([0-9]*\.?[0-9]+(?:e[0-9]+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 def worker_count(n_threads: int | None = None) -> int:
     """Return the number of workers for a caller's `n_threads`; None and -1 mean all."""
-    if n_threads is None or n_threads == -1:
-        n_threads = _default_threads()
-    elif isinstance(n_threads, bool) or not isinstance(n_threads, numbers.Integral):
-        raise TypeError(f"n_threads must be an integer or None, not {n_threads!r}")
-    elif n_threads < 1:
-        raise ValueError(f"n_threads must be at least 1, not {n_threads}")
-    return min(int(n_threads), _MOST_WORKERS)
+    every = n_threads is None or n_threads == -1
+    return min(_default_threads() if every else check_count(n_threads, "n_threads"), _MOST_WORKERS)
 
 
 def available_memory() -> float:
@@ -54,32 +49,6 @@ def require_memory(needed: float, purpose: str) -> None:
             f"{purpose} needs about {format_size(needed)} of memory, "
             f"but {format_size(free)} is available"
         )
-
-
-def format_size(size: float) -> str:
-    """Write a number of bytes in decimal units."""
-    for unit, factor in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
-        if size >= factor:
-            return f"{size / factor:,.1f} {unit}"
-    return f"{size / 1e3:.1f} kB" if size >= 1e3 else f"{size:.0f} bytes"
-
-
-def parse_size(size: float | str) -> float:
-    """Return the bytes in a number of them, or in a text such as "4GB" or "500 MiB"."""
-    if isinstance(size, bool) or not isinstance(size, str | numbers.Real):
-        raise TypeError(f"memory must be a size such as '4GB' or a number of bytes, not {size!r}")
-    if not isinstance(size, str):
-        count = float(size)
-    elif found := _SIZE.fullmatch(size):
-        number, prefix, binary = found.groups(" ")
-        count = float(number) * float(1024 if binary.strip() else 1000) ** " kmgt".index(
-            prefix.lower()
-        )
-    else:
-        count = math.nan
-    if not count > 0:
-        raise ValueError(f"memory must be a positive size such as '4GB' or '500MiB', not {size!r}")
-    return float(count)
 
 
 def return_freed_memory() -> None:

@@ -1,0 +1,79 @@
+"""Keeping a memory-mapped array from filling memory as it is read."""
+
+import contextlib
+import mmap
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_HUGE_PAGE = 2**21  # touching one byte of a file may map this much around it
+_FASTEST_READ = 1e10  # bytes a second, by one thread
+
+
+def is_mapped(array: NDArray[Any]) -> bool:
+    """Tell whether an array's pages can be read again from a file."""
+    return _mapping(array) is not None
+
+
+def release(array: NDArray[Any]) -> None:
+    """Give back the resident pages of an array, if it is mapped."""
+    if action := _releaser(array):
+        action()
+
+
+@contextlib.contextmanager
+def resident(array: NDArray[Any], window: float) -> Iterator[None]:
+    """Keep about `window` bytes of a mapped array resident, and none afterwards."""
+    with contextlib.ExitStack() as stack:
+        if action := _releaser(array):
+            stack.callback(action)
+            if array.nbytes > window:
+                stack.enter_context(_repeating(action, window / _FASTEST_READ))
+        yield
+
+
+def _mapping(array: NDArray[Any]) -> mmap.mmap | None:
+    """Return the map behind an array, unless its pages may hold changes that its file lacks."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    base: object = array.base
+    shared = isinstance(array, np.memmap) and array.mode != "c"
+    return base if shared and isinstance(base, mmap.mmap) else None
+
+
+def _releaser(array: NDArray[Any]) -> Callable[[], None] | None:
+    mapping = _mapping(array)
+    advice = getattr(mmap, "MADV_DONTNEED", None)
+    if mapping is None or advice is None:
+        return None
+    offset = array.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
+    spans = [(count - 1) * step for count, step in zip(array.shape, array.strides, strict=True)]
+    low = offset + sum(span for span in spans if span < 0)
+    high = offset + sum(span for span in spans if span > 0)
+    start = max(low // _HUGE_PAGE - 1, 0) * _HUGE_PAGE
+
+    def action() -> None:
+        with contextlib.suppress(OSError):  # locked pages stay
+            mapping.madvise(advice, start, high + _HUGE_PAGE - start)
+
+    return action
+
+
+@contextlib.contextmanager
+def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(seconds):
+            action()
+
+    thread = threading.Thread(target=repeat, name="svcca-release", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,26 @@
+"""Users' names and labels, as messages, tables and figures show them."""
+
+import unicodedata
+from collections.abc import Sequence
+
+
+def listing(names: Sequence[str], most: int = 8, *, quoted: bool = True) -> str:
+    """Give the first few names, and count the rest."""
+    shown = ", ".join(map(repr if quoted else str, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def printable(text: str, longest: int | None = 40) -> str:
+    """Return a label on one line, with control characters spelled out and its length bounded."""
+    text = "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text
+    )
+    if longest is None or len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
+
+
+def columns_wide(text: str) -> int:
+    """Return the width of a text in a terminal, where Han takes two columns and an accent none."""
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
