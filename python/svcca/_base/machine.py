@@ -87,6 +87,11 @@ def _default_threads() -> int:
 
 
 def _physical_memory() -> float:
+    """Return the bytes that are free on Windows, and elsewhere all that there are."""
+    if sys.platform == "win32":
+        # MEMORYSTATUSEX: its own size and the load, then the total and the free physical memory.
+        status = (ctypes.c_uint64 * 8)(64)
+        return status[2] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else math.inf
     try:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     except (AttributeError, ValueError, OSError):

@@ -1,0 +1,83 @@
+# The wheel, and the ways and versions in which users install it.
+# shellcheck shell=bash disable=SC2154  # .ci/prove sets the variables
+
+check_wheel() {
+  rm -rf "$work/wheelhouse"
+  build plain
+  auditwheel repair --wheel-dir "$work/repaired" "$work"/plain/*.whl
+  twine check --strict "$work"/sdist/*.tar.gz "$work"/repaired/*.whl
+  facts contents "$work"/sdist/*.tar.gz "$work"/repaired/*.whl
+  # The linker keeps one copy of a weak function, and runs initialisers on every processor.
+  for set in avx2 avx512; do
+    local object=$src/build/plain/CMakeFiles/_core.dir/cpp/kernels/$set.cpp.o exported
+    exported=$(nm --demangle --defined-only --extern-only --format=just-symbols "$object")
+    [[ $exported == "svcca::k${set^}Kernels" ]] || fail "$set exports: $exported"
+    [[ $(objdump --section-headers "$object") != *init_array* ]] || fail "$set runs code on load"
+  done
+  mv "$work/repaired" "$work/wheelhouse"
+}
+
+clean_with() {
+  ensure_wheel
+  local env
+  env=$(new_env clean)
+  PATH=$env/bin pip_into "$env" --only-binary :all: "$work"/wheelhouse/*.whl
+  shows OpenMP "$env/bin/python"
+  demo "$env"
+  lend "$env"
+  PATH=$env/bin tests "$env/bin/python" "$@"
+}
+
+check_clean() { clean_with "${core_tests[@]}"; }
+
+# Chromium's launcher is a shell script that needs the usual PATH.
+check_clean-all() {
+  clean_with -m "not browser"
+  tests "$work/env-clean/bin/python" -m browser
+}
+
+check_git() {
+  local env
+  env=$(new_env git)
+  SKBUILD_BUILD_DIR=build/git pip_into "$env" "git+file://$root"
+  shows OpenMP "$env/bin/python"
+  demo "$env"
+  lend "$env"
+  tests "$env/bin/python" "${core_tests[@]}" -k "not torch"
+}
+
+check_oldest() {
+  ensure_wheel
+  local env oldest
+  oldest=$(facts oldest)
+  env=$(new_env oldest)
+  facts floors >"$env/floors.txt"
+  echo "pyparsing<3.3" >>"$env/floors.txt"  # later ones warn of the oldest matplotlib
+  pip_into "$env" --constraint "$env/floors.txt" "$(echo "$work"/wheelhouse/*.whl)[pandas,plot]"
+  shows "Python       $oldest." "$env/bin/python"
+  demo "$env"
+  lend "$env"
+  tests "$env/bin/python" "${core_tests[@]}" tests/study/test_{embedding,plot}.py -k "not torch"
+}
+
+check_newest() {
+  local env newest
+  newest=$(facts newest)
+  env=$(conda_env newest "python=$newest" pip)
+  # With its own pip, since the caller's may be older than this Python.
+  SKBUILD_BUILD_DIR=build/newest "$env/bin/python" -m pip install --quiet --no-compile \
+    --only-binary :all: "${src}[pandas,plot]" hypothesis pytest
+  shows "Python       $newest." "$env/bin/python"
+  demo "$env"
+  tests "$env/bin/python" "${core_tests[@]}" tests/study/test_{embedding,plot}.py -k "not torch"
+}
+
+check_conda() {
+  ensure_wheel
+  local env
+  env=$(conda_env conda "python=$(facts oldest)" numpy scipy scikit-learn)
+  pip_into "$env" "$work"/wheelhouse/*.whl hypothesis pandas pytest
+  [[ -z $(find "$env" -name scipy.libs) ]] || fail "SciPy came from PyPI"
+  shows SciPy "$env/bin/python"
+  tests "$env/bin/python" "${core_tests[@]}" -k "not torch"
+}
