@@ -33,8 +33,8 @@ def newest() -> None:
 def floors() -> None:
     """Print constraints that hold each dependency to its lower bound."""
     extras = PROJECT["optional-dependencies"]
-    for requirement in PROJECT["dependencies"] + extras["pandas"] + extras["plot"]:
-        print(requirement.replace(">=", "=="))
+    for requirement in PROJECT["dependencies"] + extras["dask"] + extras["pandas"] + extras["plot"]:
+        print(re.sub(r"\[.*\]", "", requirement).replace(">=", "=="))
 
 
 def contents(sdist: str, wheel: str) -> None:

@@ -63,5 +63,5 @@ def test_a_modules_examples_print_what_they_show(name):
 
 
 def test_the_reference_has_every_public_name():
-    listed = re.findall(r"^::: svcca\.(\w+)", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    listed = re.findall(r"^::: svcca\.([^_]\w*)", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
     assert sorted(listed) == sorted({*svcca.__all__, "plot"})

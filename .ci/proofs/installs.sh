@@ -53,11 +53,12 @@ check_oldest() {
   env=$(new_env oldest)
   facts floors >"$env/floors.txt"
   echo "pyparsing<3.3" >>"$env/floors.txt"  # later ones warn of the oldest matplotlib
-  pip_into "$env" --constraint "$env/floors.txt" "$(echo "$work"/wheelhouse/*.whl)[pandas,plot]"
+  pip_into "$env" --constraint "$env/floors.txt" "$(echo "$work"/wheelhouse/*.whl)[dask,pandas,plot]"
   shows "Python       $oldest." "$env/bin/python"
   demo "$env"
   lend "$env"
-  tests "$env/bin/python" "${core_tests[@]}" tests/study/test_{embedding,plot}.py -k "not torch"
+  tests "$env/bin/python" -k "not torch" "${core_tests[@]}" tests/{scale,stored} \
+    tests/study/test_{embedding,plot}.py
 }
 
 check_newest() {
@@ -69,7 +70,8 @@ check_newest() {
     --only-binary :all: "${src}[pandas,plot]" hypothesis pytest
   shows "Python       $newest." "$env/bin/python"
   demo "$env"
-  tests "$env/bin/python" "${core_tests[@]}" tests/study/test_{embedding,plot}.py -k "not torch"
+  tests "$env/bin/python" -k "not torch" "${core_tests[@]}" tests/stored \
+    tests/study/test_{embedding,plot}.py
 }
 
 check_conda() {

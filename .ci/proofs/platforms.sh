@@ -9,6 +9,24 @@ check_avx512() {
   tests "$python" "${core_tests[@]}" -k "not torch and not avx2 and not portable"
 }
 
+# MSVC has neither GCC's vector types nor its inline assembly, so the kernels have branches for it.
+check_no-gnu() {
+  need clang
+  cat >"$work/no-gnu-c++" <<-'END'
+	#!/bin/sh
+	case "$*" in
+	  *-c*kernels/avx*.cpp | *-c*kernels/portable.cpp) exec clang++ -fgnuc-version=0 "$@" ;;
+	  *) exec ccache g++ "$@" ;;
+	esac
+	END
+  chmod +x "$work/no-gnu-c++"
+  CMAKE_CXX_COMPILER_LAUNCHER='' build no-gnu -Ccmake.define.CMAKE_CXX_COMPILER="$work/no-gnu-c++"
+  readelf --string-dump .comment "$work"/no-gnu/svcca/_core*.so | grep clang
+  export PYTHONPATH=$work/no-gnu
+  shows portable "$python"
+  tests "$python" tests/core/test_{contract,matrix,measures}.py -k "not torch"
+}
+
 check_no-avx() {
   need qemu-user
   ensure_wheel
@@ -70,10 +88,11 @@ check_aarch64() {
 }
 
 check_macos() {
+  need file
   local env arch
-  for arch in arm64 64; do
-    env=$(foreign_python macos "osx-$arch")
-    arch=$([[ $arch == arm64 ]] && echo aarch64 || echo x86_64)
+  local -A conda_names=([aarch64]=osx-arm64 [x86_64]=osx-64)
+  for arch in "${!conda_names[@]}"; do
+    env=$(foreign_python macos "${conda_names[$arch]}")
     cross_build "macos-$arch" so -DCMAKE_SYSTEM_NAME=Darwin \
       -DCMAKE_CXX_COMPILER="$(zig_for "$arch-macos.11.0")" \
       -DPython_INCLUDE_DIR="$env/include/python$(facts oldest)"
@@ -93,9 +112,10 @@ check_windows() {
   wine winecfg -v win10
   # NumPy needs functions that Wine's own C runtime lacks, so Microsoft's is used.
   export WINEDLLOVERRIDES=ucrtbase=n PYTHONPATH=Z:$work/windows
-  shows "Windows AMD64" wine "$env/python.exe"
-  wine "$env/python.exe" -m svcca demo -o "$env/demo" >/dev/null
+  windows_python() { wine "$env/python.exe" "$@" </dev/null 2>&1 | cat; }  # it cannot write to a file
+  shows "Windows AMD64" windows_python
+  windows_python -m svcca demo -o "$env/demo" >/dev/null
   [[ -s $env/demo/map.png ]] || fail "the demo drew no map"
-  (cd "$src" && wine "$env/python.exe" -m pytest -q -p no:cacheprovider "${core_tests[@]}" \
-    -k "not torch")
+  (cd "$src" && windows_python -m pytest -q -p no:cacheprovider -k "not torch" "${core_tests[@]}" \
+    tests/{scale,stored,study} --ignore=tests/{scale/test_cluster,study/test_report}.py)
 }
