@@ -29,7 +29,7 @@ jobs:
       - run: pip install --group dev ".[docs,test]"
       - run: pytest
       - run: bash .ci/lint
-      - run: bash .ci/prove wheel clean oldest avx512 no-avx aarch64 asan clang-tsan
+      - run: bash .ci/prove wheel clean oldest avx512 no-gnu no-avx asan clang-tsan
 
   platforms:
     name: The core, on ${{ matrix.os }}
