@@ -41,6 +41,12 @@ def test_it_reports_what_it_dropped_cut_and_kept(model, corpus, capsys):
     assert np.load(corpus.parent / "acts/encoder.02/eng.npy").shape == (3, 16)
 
 
+def test_a_list_of_layers_may_begin_with_the_top(model, corpus):
+    assert extract(model, corpus, "--layers", "-1,0") == 0
+    manifest = json.loads((corpus.parent / "acts/manifest.json").read_text())
+    assert manifest["options"]["layers"] == ["encoder.00", "encoder.02"]
+
+
 def test_translation_flags_reach_the_model(tiny, corpus):
     flags = ["--source", "eng", "--prefix", "to {target_name}: ", "--language", "deu=alten"]
     assert extract(tiny("t5")[0], corpus, *flags, "--no-special-tokens", "--layers", "-1") == 0

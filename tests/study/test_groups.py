@@ -114,6 +114,12 @@ def test_frames_series_and_mappings_are_tables_too():
         as_groups(frame.reset_index(), LABELS)
 
 
+@pytest.mark.parametrize("gap", [None, "", np.nan, np.float32("nan"), pd.NA, pd.NaT])
+def test_only_a_real_gap_is_a_missing_value(gap):
+    table = {"spoken": {"deu": "nan", "rus": gap, "kaz": 0}, "all": dict.fromkeys(LABELS, "x")}
+    assert as_groups(table, LABELS).values("spoken", LABELS) == ["nan", None, "0"]
+
+
 def test_default_columns_skip_names_constants_and_subdivisions():
     labels = list("abcdef")
     columns = {"name": "ABCDEF", "all": "xxxxxx", "family": "ppppqq", "branch": "rrsstt"}

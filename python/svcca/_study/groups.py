@@ -102,5 +102,10 @@ def as_groups(groups: GroupsLike, labels: Sequence[str]) -> Groups:
 
 
 def _column(column: _Table) -> dict[str, str]:
-    texts = {str(label): str(value) for label, value in column.items() if value is not None}
-    return {label: text for label, text in texts.items() if text not in ("", "nan", "<NA>")}
+    return {str(label): str(value) for label, value in column.items() if _is_given(value)}
+
+
+def _is_given(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(value)  # "nan" is the code of Min Nan
+    return str(value) not in ("None", "nan", "<NA>", "NaT")
