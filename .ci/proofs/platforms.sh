@@ -12,11 +12,14 @@ check_avx512() {
 # MSVC has neither GCC's vector types nor its inline assembly, so the kernels have branches for it.
 check_no-gnu() {
   need clang
-  cat >"$work/no-gnu-c++" <<-'END'
+  # The system's own headers cannot do without the macro, so they come first.
+  grep -rhoE '^#include <[a-z_]+>' "$src/cpp/kernels" >"$work/no-gnu.hpp"
+  printf '#include <immintrin.h>\n#include <math.h>\n#undef __GNUC__\n' >>"$work/no-gnu.hpp"
+  cat >"$work/no-gnu-c++" <<-END
 	#!/bin/sh
-	case "$*" in
-	  *-c*kernels/avx*.cpp | *-c*kernels/portable.cpp) exec clang++ -fgnuc-version=0 "$@" ;;
-	  *) exec ccache g++ "$@" ;;
+	case "\$*" in
+	  *-c*kernels/avx*.cpp | *-c*kernels/portable.cpp) exec clang++ -include "$work/no-gnu.hpp" "\$@" ;;
+	  *) exec ccache g++ "\$@" ;;
 	esac
 	END
   chmod +x "$work/no-gnu-c++"
@@ -68,7 +71,10 @@ zig_for() {
   [[ -d $work/zig ]] || "$python" -m pip install --quiet --target "$work/zig" "ziglang==0.15.*" >&2
   local flags="-target $1 -g0"
   [[ $1 == x86_64-* ]] && flags+=" -mevex512"  # unlike Clang, Zig leaves it off under -mavx512f
-  printf '#!/bin/sh\nexec "%s" c++ %s "$@"\n' "$work/zig/ziglang/zig" "$flags" >"$work/c++-$1"
+  cat >"$work/c++-$1" <<-END
+	#!/bin/bash
+	exec "$work/zig/ziglang/zig" c++ $flags "\${@/#-bundle/-shared}"  # its linker makes no bundles
+	END
   chmod +x "$work/c++-$1" && echo "$work/c++-$1"
 }
 
