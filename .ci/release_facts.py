@@ -33,7 +33,8 @@ def newest() -> None:
 def floors() -> None:
     """Print constraints that hold each dependency to its lower bound."""
     extras = PROJECT["optional-dependencies"]
-    for requirement in PROJECT["dependencies"] + extras["dask"] + extras["pandas"] + extras["plot"]:
+    optional = [line for name in ("dask", "hf", "pandas", "plot") for line in extras[name]]
+    for requirement in PROJECT["dependencies"] + optional:
         print(re.sub(r"\[.*\]", "", requirement).replace(">=", "=="))
 
 

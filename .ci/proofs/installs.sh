@@ -61,6 +61,21 @@ check_oldest() {
     tests/study/test_{embedding,plot}.py
 }
 
+# PyTorch comes from conda-forge, since PyPI's old ones bring gigabytes of CUDA.
+check_oldest-hf() {
+  ensure_wheel
+  local env pins
+  pins=$(facts floors | grep -E '^(babel|torch|transformers)==')
+  env=$(conda_env oldest-hf "python=$(facts oldest)" "pytorch=$(sed -n s/torch==//p <<<"$pins").*=cpu*")
+  # shellcheck disable=SC2046  # the pins are single words
+  pip_into "$env" "$(echo "$work"/wheelhouse/*.whl)[hf,plot]" $(grep -v torch <<<"$pins") \
+    hypothesis pandas pytest
+  "$python" -m pip --python "$env/bin/python" list | grep -E '^(torch|transformers) '
+  shows OpenMP "$env/bin/python"
+  # The other tiny models' tokenizers can be built only by transformers 5.
+  tests "$env/bin/python" tests/{core,extract,stored} -k "torch or marian or stored"
+}
+
 check_newest() {
   local env newest
   newest=$(facts newest)
