@@ -29,10 +29,10 @@ QUICK_SETS = {"small": 100, "tall": 4}
 TRUTH = {}
 
 
-def repeated(run):
-    """Return the fastest of up to five runs, as long as they take under eight seconds in all."""
+def repeated(run, budget=8):
+    """Return the fastest of up to five runs, as long as they take under `budget` seconds in all."""
     spent, runs = 0.0, []
-    while len(runs) < 5 and spent * (len(runs) + 1) <= 8 * len(runs):
+    while len(runs) < 5 and spent * (len(runs) + 1) <= budget * len(runs):
         seconds, result = timed(run)
         spent += seconds
         runs.append(result)
@@ -62,6 +62,17 @@ def load(pytestconfig, quick):
 
 
 @pytest.fixture
+def baseline(record, quick):
+    """Time a baseline. It gets more tries than the library, since scaling up magnifies noise."""
+
+    def run(workload, name, meter, *arguments):
+        once = functools.partial(meter, *arguments)
+        return record(workload, name, once if quick else lambda: repeated(once, budget=20))
+
+    return run
+
+
+@pytest.fixture
 def library(record, quick, pytestconfig):
     """Time the library, and hold its scores to the contract wherever a truth has been run."""
 
@@ -82,31 +93,30 @@ def library(record, quick, pytestconfig):
 
 @pytest.mark.parametrize("name", ["recipe", "cached NumPy", "tuned NumPy", "fast", "exact"])
 @pytest.mark.parametrize("workload", [*WORKLOADS, "real"])
-def test_all_pairs(workload, name, load, record, library, quick, get_cca_similarity):
+def test_all_pairs(workload, name, load, baseline, library, quick, get_cca_similarity):
     sets = load(workload)
     rank = WORKLOADS[workload].rank if workload in WORKLOADS else None
     cached, tuned = (min(count, len(sets)) for count in SAMPLES.get(workload, (5, 16)))
     if name == "recipe":
         recipe = baselines.recipe(get_cca_similarity, rank)
-        record(workload, name, lambda: run_serial(recipe, sets, rank, 8 if cached > 8 else 2))
+        baseline(workload, name, run_serial, recipe, sets, rank, 8 if cached > 8 else 2)
     elif name == "cached NumPy":
         sample = 2 if quick and cached < 8 else cached
-        run = record(workload, name, lambda: run_serial(baselines.CACHED, sets, rank, sample))
+        run = baseline(workload, name, run_serial, baselines.CACHED, sets, rank, sample)
         TRUTH[workload] = run.scores
     elif name == "tuned NumPy":
-        once = functools.partial(run_tuned, sets, rank, tuned)
-        record(workload, name, once if quick else lambda: repeated(once))
+        baseline(workload, name, run_tuned, sets, rank, tuned)
     else:
         library(workload, name, sets, rank=rank, precision=name)
 
 
 @pytest.mark.parametrize("name", ["cached NumPy", "fast"])
 @pytest.mark.parametrize("measure", baselines.MEASURES)
-def test_measures(measure, name, load, record, library):
+def test_measures(measure, name, load, baseline, library):
     sets, workload = load("base"), f"base, {measure}"
     if name == "cached NumPy":
-        baseline = baselines.MEASURES[measure]
-        TRUTH[workload] = record(workload, name, lambda: run_serial(baseline, sets, None, 3)).scores
+        run = baseline(workload, name, run_serial, baselines.MEASURES[measure], sets, None, 3)
+        TRUTH[workload] = run.scores
     else:
         library(workload, name, sets, measure=measure, precision=name)
 
@@ -126,11 +136,11 @@ def test_one_pair(name, load, record, get_cca_similarity):
 
 
 @pytest.mark.parametrize("name", ["tuned NumPy", *_core.supported_kernels(), "1 thread"])
-def test_kernels_and_threads(name, load, record, library):
+def test_kernels_and_threads(name, load, baseline, library):
     sets = load("base")[:16]
     workload, default = f"{len(sets)} of base, {CORES} threads", _core.active_kernels()
     if name == "tuned NumPy":
-        record(workload, name, lambda: repeated(lambda: run_tuned(sets, None, len(sets))))
+        baseline(workload, name, run_tuned, sets, None, len(sets))
     elif name == "1 thread":
         library(workload, f"{default}, 1 thread", sets, n_threads=1)
     else:
