@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from meters import CORES, Run, peak_product_rate
-from svcca._config import configuration
+from svcca._base.installation import configuration
 
 BASELINES = ("recipe", "cached NumPy", "tuned NumPy")
 STAGES = ("bases", "product", "gram", "tridiagonal", "quadrature", "svd")

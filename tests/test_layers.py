@@ -13,16 +13,13 @@ PACKAGE = ROOT / "python" / "svcca"
 # From the top down. A module may import from its own row and the rows below.
 LAYERS = [
     "__main__ _cli",
-    "__init__",
-    "_report plot",
-    "_layout",
-    "_study",
-    "_embedding _scores",
+    "__init__ _pickled_names",
+    "_showing plot",
+    "_judging",
+    "_scoring",
     "_compat cca_core dft_ccas numpy_pca numpy_pls pwcca",
-    "_estimator _permutation _similarity _stream",
-    "_alignment _batch _matrix _pair_loop _subspace",
-    "_config _extract _pooling datasets",
-    "_chance _results _sets",
+    "_activations datasets",
+    "_reading",
     "_base",
     "_core _version",
 ]

@@ -7,19 +7,20 @@ singular values reach 99% of the total, runs CCA, and averages all the correlati
 import importlib
 from typing import TYPE_CHECKING
 
+import svcca._pickled_names as _pickled_names  # noqa: F401
 from svcca import cca_core, datasets, dft_ccas, numpy_pca, numpy_pls, pwcca
-from svcca._alignment import Alignment, cca, svcca
-from svcca._chance import chance_level
-from svcca._config import show_config
-from svcca._embedding import embed
-from svcca._extract.recorder import record
-from svcca._extract.run import extract
-from svcca._matrix import PairedSimilarity, SimilarityMatrix
-from svcca._permutation import PermutationTest, permutation_test
-from svcca._pooling import mean_pool
-from svcca._sets import SaturationWarning
-from svcca._similarity import paired_similarity, similarity_matrix
-from svcca._subspace import Subspace, truncated_svd
+from svcca._activations.mean_pool import mean_pool
+from svcca._activations.recorder import record
+from svcca._activations.run import extract
+from svcca._base.installation import show_config
+from svcca._judging.permutation import PermutationTest, permutation_test
+from svcca._reading.sets import SaturationWarning
+from svcca._scoring.alignment import Alignment, cca, svcca
+from svcca._scoring.chance import chance_level
+from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
+from svcca._scoring.similarity import paired_similarity, similarity_matrix
+from svcca._scoring.subspace import Subspace, truncated_svd
+from svcca._showing.embedding import embed
 from svcca._version import __version__ as __version__
 
 __all__ = [
@@ -52,14 +53,14 @@ __all__ = [
 
 if TYPE_CHECKING:
     from svcca import plot as plot
-    from svcca._estimator import SVCCA
+    from svcca._scoring.estimator import SVCCA
 else:
 
     def __getattr__(name: str) -> object:
         if name == "plot":  # on first use, because it loads matplotlib
             return importlib.import_module("svcca.plot")
         if name == "SVCCA":  # likewise, for scikit-learn
-            return importlib.import_module("svcca._estimator").SVCCA
+            return importlib.import_module("svcca._scoring.estimator").SVCCA
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

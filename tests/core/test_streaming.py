@@ -13,7 +13,7 @@ from scipy.linalg import LinAlgWarning
 import oracle
 import svcca
 from svcca import SVCCA, _core
-from svcca._results import restore
+from svcca._base.results import restore
 
 
 def streamed(x, y, size=700, **options):

@@ -3,7 +3,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from svcca._extract.tokens import batches
+from svcca._activations.tokens import batches
 
 
 @given(st.lists(st.integers(1, 128), min_size=1), st.integers(1, 40), st.sampled_from([0, 64]))

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 import svcca
-from svcca._extract.corpus import Corpus
-from svcca._extract.labels import labels_of
+from svcca._activations.corpus import Corpus
+from svcca._activations.labels import labels_of
 
 LINES = ["Grüße, Welt", "a\u2028b\x0cc\x85d\x1ce", "一 二"]
 CLEAN = "\n".join(LINES) + "\n"

@@ -6,7 +6,7 @@ import pytest
 from oracle import related_sets
 from svcca import _core
 from svcca._cli import _outputs, main
-from svcca._pair_loop import local
+from svcca._scoring.pair_loop import local
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import oracle
 from svcca import _core, paired_similarity, similarity_matrix
 from svcca._base import machine
 from svcca._base.sizes import parse_size
-from svcca._pair_loop import budget
+from svcca._scoring.pair_loop import budget
 
 
 def least_memory(*sets, call=similarity_matrix, **options):

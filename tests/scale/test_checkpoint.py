@@ -172,7 +172,7 @@ def test_a_full_disk_loses_nothing_finished(sets, resume, kept, monkeypatch, wri
 def test_a_process_killed_while_writing_is_resumed(sets, save, resume, kept, tmp_path):
     script = """
 import os, pathlib, signal, svcca
-svcca._pair_loop.local._WORK_BETWEEN_SAVES = 0
+svcca._scoring.pair_loop.local._WORK_BETWEEN_SAVES = 0
 writes = iter(range(12 + 1))
 kill = getattr(signal, "SIGKILL", signal.SIGTERM)
 os.fsync = lambda _: next(writes, None) is None and os.kill(os.getpid(), kill)

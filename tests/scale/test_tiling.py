@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from svcca._pair_loop.tiling import Limits, cut
+from svcca._scoring.pair_loop.tiling import Limits, cut
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from svcca._base.array_files import File
+from svcca._reading.array_files import File
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

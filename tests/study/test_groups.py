@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svcca._scores import as_scores
-from svcca._study.explain import Explained, explain
-from svcca._study.groups import Groups, as_groups
+from svcca._judging.explain import Explained, explain
+from svcca._judging.square_matrix import as_scores
+from svcca._reading.groups import Groups, as_groups
 
 LABELS = ["deu", "rus", "kaz"]
 CLEAN = (

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 from svcca import embed, plot
-from svcca._layout import styles
-from svcca._layout.labels import place
+from svcca._showing.layout import styles
+from svcca._showing.layout.labels import place
 
 mpl.use("agg")
 

@@ -9,9 +9,9 @@ from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
 from svcca import SimilarityMatrix, embed
-from svcca._report import write_report
-from svcca._study.groups import Groups
-from svcca._study.summary import summarise
+from svcca._reading.groups import Groups
+from svcca._showing.report import write_report
+from svcca._showing.summary import summarise
 
 pytestmark = pytest.mark.browser
 

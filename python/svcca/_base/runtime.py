@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from scipy.linalg import cython_blas, cython_lapack
 
-from svcca import _core
+import svcca._core as _core
 from svcca._base.blas_gate import BlasGate
 from svcca._base.machine import worker_count
 

@@ -2,8 +2,8 @@
 
 import argparse
 
-from svcca import _core
-from svcca._sets import DEFAULT_VARIANCE
+import svcca._core as _core
+from svcca._reading.sets import DEFAULT_VARIANCE
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,13 +13,13 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from svcca._base.array_files import File
 from svcca._base.arrays import Floats
 from svcca._base.files import atomic_write
 from svcca._cli._tables import Cell, write_csv, write_json
-from svcca._study.explain import Explained
-from svcca._study.groups import Groups
-from svcca._study.summary import Summary
+from svcca._judging.explain import Explained
+from svcca._reading.array_files import File
+from svcca._reading.groups import Groups
+from svcca._showing.summary import Summary
 from svcca._version import __version__
 
 if TYPE_CHECKING:

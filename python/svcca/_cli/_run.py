@@ -9,14 +9,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from svcca import _core
-from svcca._base.array_files import File
+import svcca._core as _core
 from svcca._base.words import printable
 from svcca._cli import _outputs, _terminal
-from svcca._report import write_report
-from svcca._similarity import similarity_matrix
-from svcca._study.groups import Groups
-from svcca._study.summary import Summary, summarise
+from svcca._reading.array_files import File
+from svcca._reading.groups import Groups
+from svcca._scoring.similarity import similarity_matrix
+from svcca._showing.report import write_report
+from svcca._showing.summary import Summary, summarise
 
 Sets = Mapping[str, NDArray[Any] | File]
 

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from svcca._base.array_files import File, files_in
 from svcca._base.words import listing
-from svcca._layout.order import natural, positions
+from svcca._reading.array_files import File, files_in
+from svcca._showing.layout.order import natural, positions
 
 _SUFFIXES = (".npy", ".npz")
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from svcca._base.words import columns_wide, printable
-from svcca._layout.order import stacks
-from svcca._study.explain import Explained
-from svcca._study.groups import Groups
-from svcca._study.summary import Summary
+from svcca._judging.explain import Explained
+from svcca._reading.groups import Groups
+from svcca._showing.layout.order import stacks
+from svcca._showing.summary import Summary
 
 _NEIGHBOURS = 3
 

@@ -15,7 +15,7 @@ from svcca._base.sizes import parse_size
 from svcca._cli import _sources
 from svcca._cli._options import add_study_arguments
 from svcca._cli._run import run_study
-from svcca._study.groups import as_groups
+from svcca._reading.groups import as_groups
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from svcca._cli._options import add_study_arguments
 from svcca._cli._run import run_study
-from svcca._study.groups import as_groups
+from svcca._reading.groups import as_groups
 from svcca.datasets import load_languages
 
 

@@ -14,8 +14,8 @@ import argparse
 import re
 import shlex
 
+from svcca._activations.run import DTYPES, Extraction, extract
 from svcca._base.words import listing
-from svcca._extract.run import DTYPES, Extraction, extract
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from svcca import _core
+import svcca._core as _core
 from svcca._base.arrays import to_array, to_numpy
-from svcca._sets import frames_inside
+from svcca._reading.sets import frames_inside
 
 Array: TypeAlias = NDArray[Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from svcca import _core
+import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.machine import worker_count
 from svcca._base.runtime import SMALL_WORK, run, run_few

@@ -15,7 +15,7 @@ from babel import Locale
 from babel.core import get_cldr_version
 from numpy.typing import NDArray
 
-from svcca._extract.run import extract
+from svcca._activations.run import extract
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LAYER = 8

@@ -9,12 +9,12 @@ from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
-from svcca._layout import styles
-from svcca._layout.labels import MOST_LABELS
-from svcca._layout.order import by_cluster, color_range
-from svcca._matrix import SimilarityMatrix
-from svcca._scores import Scores, as_scores
-from svcca._study.groups import Groups, GroupsLike, as_groups
+from svcca._judging.square_matrix import Scores, as_scores
+from svcca._reading.groups import Groups, GroupsLike, as_groups
+from svcca._scoring.matrix import SimilarityMatrix
+from svcca._showing.layout import styles
+from svcca._showing.layout.labels import MOST_LABELS
+from svcca._showing.layout.order import by_cluster, color_range
 from svcca.plot import _legend
 from svcca.plot._text import Lettering
 

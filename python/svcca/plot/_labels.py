@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.textpath import text_to_path
 
 from svcca._base.arrays import Floats
-from svcca._layout.labels import place
+from svcca._showing.layout.labels import place
 
 
 class PointLabels(Artist):

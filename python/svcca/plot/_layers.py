@@ -9,10 +9,10 @@ from matplotlib.collections import Collection
 from numpy.typing import ArrayLike
 
 from svcca._base.arrays import Floats
-from svcca._layout.order import positions
-from svcca._layout.styles import COLORS
-from svcca._matrix import SimilarityMatrix
-from svcca._scores import Scores, as_scores, pairs
+from svcca._judging.square_matrix import Scores, as_scores, pairs
+from svcca._scoring.matrix import SimilarityMatrix
+from svcca._showing.layout.order import positions
+from svcca._showing.layout.styles import COLORS
 from svcca.plot._text import Lettering
 
 # Fewer scores than this have no distribution to speak of, and are drawn one by one.

@@ -8,7 +8,7 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import offset_copy
 
-from svcca._layout.styles import OUTLINES, Coding
+from svcca._showing.layout.styles import OUTLINES, Coding
 from svcca.plot._text import Lettering
 
 Sections = Sequence[tuple[str, Coding]]

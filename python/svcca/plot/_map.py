@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from svcca._base.arrays import Floats
 from svcca._base.words import listing
-from svcca._embedding import embed_scores
-from svcca._layout import styles
-from svcca._layout.labels import MOST_LABELS, limits
-from svcca._layout.order import stacks
-from svcca._matrix import SimilarityMatrix
-from svcca._scores import Scores, as_scores
-from svcca._study.groups import Groups, GroupsLike, as_groups
+from svcca._judging.square_matrix import Scores, as_scores
+from svcca._reading.groups import Groups, GroupsLike, as_groups
+from svcca._scoring.matrix import SimilarityMatrix
+from svcca._showing.embedding import embed_scores
+from svcca._showing.layout import styles
+from svcca._showing.layout.labels import MOST_LABELS, limits
+from svcca._showing.layout.order import stacks
 from svcca.plot import _legend
 from svcca.plot._labels import PointLabels
 from svcca.plot._text import Lettering

@@ -1,0 +1,15 @@
+"""The private names that released pickles hold, kept loadable wherever their code now lives."""
+
+import importlib
+import sys
+
+_HOMES = {"restore": "svcca._base.results", "SVCCA": "svcca._scoring.estimator"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+sys.modules.update(dict.fromkeys(["svcca._results", "svcca._estimator"], sys.modules[__name__]))

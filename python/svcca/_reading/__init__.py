@@ -1,0 +1,1 @@
+"""Reading what users bring: arrays, files of them, and tables of groups."""

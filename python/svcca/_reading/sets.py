@@ -1,0 +1,132 @@
+"""A named set of activations, and the checks that every entry point makes of its inputs."""
+
+import numbers
+import traceback
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import svcca._core as _core
+from svcca._base.arrays import as_matrix, to_numpy
+from svcca._base.options import check_count
+
+DEFAULT_VARIANCE = 0.99
+
+
+class SaturationWarning(UserWarning):
+    """Two sets keep so many directions that some correlations are 1 whatever the data.
+
+    Two subspaces of ranks k1 and k2, among n centred samples, must meet when k1 + k2 ≥ n.
+    """
+
+
+@dataclass(frozen=True)
+class Set:
+    """A (samples, features) array, with the name that errors call it by."""
+
+    name: str
+    array: NDArray[Any]
+    epsilon: float
+    orthonormal: bool = False
+
+    @classmethod
+    def of(cls, data: ArrayLike, name: str) -> "Set":
+        """Convert `data`, and check its shape."""
+        array, epsilon = to_numpy(data, name)
+        array = as_matrix(array, name)
+        if array.size == 0:
+            raise ValueError(f"{name} is empty: its shape is {array.shape}")
+        if len(array) < 2:
+            raise ValueError(f"{name} has 1 sample, in shape {array.shape}; at least 2 are needed")
+        return cls(name, array, epsilon)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of samples and features."""
+        return self.array.shape[0], self.array.shape[1]
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether float32 holds its values exactly."""
+        return bool(np.can_cast(self.array.dtype, np.float32))
+
+    @property
+    def cost(self) -> float:
+        """Roughly how many multiplications it takes to factor."""
+        return 4.0 * self.array.size * min(self.shape)
+
+    def to_core(self) -> _core.Input:
+        """Return the core's view of it."""
+        return _core.Input(self.array, self.epsilon, self.orthonormal)
+
+
+def check_truncation(variance: float, rank: int | None) -> tuple[float, int]:
+    """Return the two options as the core takes them: a rank of 0 means none."""
+    if isinstance(variance, bool) or not isinstance(variance, numbers.Real):
+        raise TypeError(f"variance must be a number, not {variance!r}")
+    if not 0 < variance <= 1:
+        hint = f"; for {variance:g}%, pass {variance / 100:g}" if 1 < variance <= 100 else ""
+        raise ValueError(f"variance must be above 0 and at most 1, not {variance}{hint}")
+    return float(variance), 0 if rank is None else min(check_count(rank, "rank"), 2**62)
+
+
+def check_same_samples(sets: Sequence[Set]) -> None:
+    """Raise unless all the sets have as many samples, blaming one that differs from most."""
+    counts = [each.shape[0] for each in sets]
+    if len(set(counts)) == 1:
+        return
+    usual = sets[counts.index(max(dict.fromkeys(counts), key=counts.count))]
+    odd = next(each for each in sets if each.shape[0] != usual.shape[0])
+    if odd.shape[1] == usual.shape[0]:
+        hint = f". Arrays are (samples, features): try transposing {odd.name}"
+    elif usual.shape[1] == odd.shape[0]:
+        hint = f". Arrays are (samples, features): try transposing {usual.name}"
+    elif odd.shape[1] == usual.shape[1] > 1:
+        hint = ". If these two are (features, samples), try transposing both"
+    else:
+        hint = ""
+    raise ValueError(
+        f"{odd.name} has {odd.shape[0]} samples but {usual.name} has {usual.shape[0]} "
+        f"(shapes {odd.shape} and {usual.shape}); "
+        f"every set needs one row for each of the same samples{hint}"
+    )
+
+
+def check_values(sets: Sequence[Set], job: _core.Job) -> None:
+    """Raise for the first set that holds a NaN or an infinity, or is constant."""
+    defects = _core.find_defects([each.to_core() for each in sets], job)
+    for each, defect in zip(sets, defects, strict=True):
+        if defect == "constant":
+            raise ValueError(f"{each.name} is constant: all of its samples are the same")
+        if defect is not None:
+            value = each.array[defect]
+            raise ValueError(
+                f"{each.name} has {'NaN' if np.isnan(value) else value} "
+                f"at row {defect[0]}, column {defect[1]}"
+            )
+
+
+def warn_if_saturated(names: tuple[str, str], ranks: tuple[int, int], n_samples: int) -> None:
+    """Warn the first caller outside this package if the ranks leave no room to differ."""
+    forced = sum(ranks) - n_samples + 1
+    if forced > 0:
+        warnings.warn(
+            f"{names[0]} keeps {ranks[0]} directions and {names[1]} keeps {ranks[1]}, with only "
+            f"{n_samples} samples, so {forced} of their {min(ranks)} correlations are 1 whatever "
+            f"the data. Use more samples, or keep fewer directions: a lower variance, or a rank "
+            f"well under {(n_samples + 1) // 2}",
+            SaturationWarning,
+            stacklevel=frames_inside(),
+        )
+
+
+def frames_inside() -> int:
+    """Return the `stacklevel` at which a warning names the first caller outside this package."""
+    package = str(Path(__file__).parent)
+    stack = reversed(traceback.extract_stack()[:-1])
+    return next((i for i, f in enumerate(stack, 1) if not f.filename.startswith(package)), 1)

@@ -1,0 +1,233 @@
+"""CCA and SVCCA of one pair of sets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+import svcca._core as _core
+from svcca._base.arrays import Floats, as_matrix, to_numpy
+from svcca._base.results import Result, read_only
+from svcca._base.runtime import run_few
+from svcca._reading.sets import (
+    DEFAULT_VARIANCE,
+    Set,
+    check_same_samples,
+    check_truncation,
+    warn_if_saturated,
+)
+from svcca._scoring.chance import adjust, chance_level
+from svcca._scoring.subspace import Subspace, as_set, factor_sets, leading
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Alignment(Result):
+    """The canonical correlations of two sets, and the directions that have them.
+
+    The directions are worked out when first asked for.
+
+    Attributes
+    ----------
+    correlations : ndarray of shape (min(ranks),)
+        In descending order, in [0, 1].
+    n_samples : int
+        The number of samples that the two sets share.
+    """
+
+    correlations: Floats
+    n_samples: int
+    _cross: Floats  # (rank of x, rank of y): the inner products of the two bases
+    _x_whitener: Floats  # (rank, features): basis = (x - mean) @ whitener.T
+    _y_whitener: Floats
+    _x_mean: Floats
+    _y_mean: Floats
+
+    @property
+    def score(self) -> float:
+        """The mean of all the correlations. 1 means that one subspace holds the other."""
+        return float(self.correlations.mean())
+
+    @property
+    def ranks(self) -> tuple[int, int]:
+        """The numbers of directions kept of x and of y."""
+        return len(self._x_whitener), len(self._y_whitener)
+
+    @property
+    def chance(self) -> float:
+        """The expected score of unrelated sets with these ranks; see `chance_level`."""
+        return chance_level(self.n_samples, *self.ranks)
+
+    @property
+    def adjusted(self) -> float:
+        """``(score - chance) / (1 - chance)``: near 0 for unrelated sets, 1 for the same."""
+        return float(adjust(self.score, self.chance))
+
+    @property
+    def x_weights(self) -> Floats:
+        """Shape (features of x, min(ranks)): turns centred x into its aligned directions."""
+        return self._weights[0]
+
+    @property
+    def y_weights(self) -> Floats:
+        """Shape (features of y, min(ranks)): turns centred y into its aligned directions."""
+        return self._weights[1]
+
+    def transform(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+        """Project samples, old or new, onto the aligned directions.
+
+        Parameters
+        ----------
+        x, y : array-like of shape (samples, features)
+            With the features of the sets that were aligned.
+
+        Returns
+        -------
+        u, v : ndarray of shape (samples, min(ranks))
+            On the samples that were aligned, each column has mean 0 and sample variance 1, and
+            ``u[:, i]`` has ``correlations[i]`` with ``v[:, i]`` and none with any other column.
+        """
+        return (
+            project(x, "x", self._x_mean, self.x_weights),
+            project(y, "y", self._y_mean, self.y_weights),
+        )
+
+    @cached_property
+    def _weights(self) -> tuple[Floats, Floats]:
+        x, y = run_few(
+            lambda _: _core.canonical_weights(self._cross, self._x_whitener, self._y_whitener),
+            problems=1,
+            cost=10.0 * min(self.ranks) * (self._x_whitener.size + self._y_whitener.size),
+        )
+        unit_variance = math.sqrt(self.n_samples - 1)
+        return read_only(x.T * unit_variance), read_only(y.T * unit_variance)
+
+    def __repr__(self) -> str:
+        return f"Alignment(score={self.score:.4f}, ranks={self.ranks}, samples={self.n_samples})"
+
+
+def svcca(
+    x: ArrayLike | Subspace,
+    y: ArrayLike | Subspace,
+    *,
+    variance: float = DEFAULT_VARIANCE,
+    rank: int | None = None,
+) -> Alignment:
+    """Compare two sets by SVCCA: centre each, keep its leading directions, and run CCA.
+
+    Parameters
+    ----------
+    x, y : array-like of shape (samples, features), or Subspace
+        Activations for the same samples, in the same order. Their widths may differ.
+    variance : float, default 0.99
+        Keep the fewest directions whose *squared* singular values reach this share of the total,
+        including the one that crosses the line. 1 is the same as `cca`.
+    rank : int, optional
+        Keep this many instead, or all that are above rounding noise if there are fewer.
+
+    Returns
+    -------
+    Alignment
+        Its `score`, the mean of all the correlations, is within 1e-10 of a float64 SVD's.
+
+    Warns
+    -----
+    SaturationWarning
+        If the two ranks add up to the number of samples, or more.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(500, 8))
+    >>> svcca.svcca(x, 3 * x[:, ::-1] + 1)
+    Alignment(score=1.0000, ranks=(8, 8), samples=500)
+    """
+    return align(*whiten_pair(x, y, variance, rank))
+
+
+def cca(x: ArrayLike | Subspace, y: ArrayLike | Subspace) -> Alignment:
+    """Compare two sets by CCA, over every direction that is above rounding noise.
+
+    Dead, duplicated and collinear features are dropped, so no ridge is needed, and no invertible
+    map of either set's features changes the result.
+
+    Parameters
+    ----------
+    x, y : array-like of shape (samples, features), or Subspace
+        Activations for the same samples, in the same order. Their widths may differ.
+
+    Returns
+    -------
+    Alignment
+
+    Examples
+    --------
+    >>> svcca.cca([1, 2, 3, 4], [1, 3, 2, 4]).correlations.round(6)
+    array([0.8])
+    """
+    return svcca(x, y, variance=1)
+
+
+class Whitened(NamedTuple):
+    """A set as an orthonormal basis: ``basis = (x - mean) @ weights.T``."""
+
+    basis: Floats
+    weights: Floats
+    mean: Floats
+
+
+def whiten_pair(
+    x: ArrayLike | Subspace,
+    y: ArrayLike | Subspace,
+    variance: float,
+    rank: int | None,
+    n_threads: int | None = None,
+) -> tuple[Whitened, Whitened]:
+    """Check two sets, and factor those that are not factored yet."""
+    variance, kept = check_truncation(variance, rank)
+    sets = [as_set(x, "x", kept), as_set(y, "y", kept)]
+    check_same_samples(sets)
+    raw = [each for each in sets if not each.orthonormal]
+    factored = iter(factor_sets(raw, variance, kept, principal=False, n_threads=n_threads))
+
+    def whitened(data: ArrayLike | Subspace) -> Whitened:
+        if isinstance(data, Subspace):
+            data = leading(data, kept)
+            return Whitened(data.basis, data._weights, data.mean)
+        return Whitened(**next(factored))
+
+    return whitened(x), whitened(y)
+
+
+def align_sets(sets: Sequence[Set], variance: float, rank: int) -> Alignment:
+    """Run SVCCA on two sets of as many samples."""
+    x, y = (Whitened(**parts) for parts in factor_sets(sets, variance, rank, principal=False))
+    return align(x, y, (sets[0].name, sets[1].name))
+
+
+def align(
+    x: Whitened, y: Whitened, names: tuple[str, str] = ("x", "y"), n_threads: int | None = None
+) -> Alignment:
+    """Run CCA on two bases."""
+
+    def work(job: _core.Job) -> tuple[Floats, Floats]:
+        cross = _core.cross_product(x.basis, y.basis, job)
+        return cross, _core.canonical_correlations(cross)
+
+    cost = x.basis.size * len(y.weights)
+    cross, correlations = run_few(work, problems=1, cost=cost, n_threads=n_threads)
+    result = Alignment(correlations, len(x.basis), cross, x.weights, y.weights, x.mean, y.mean)
+    warn_if_saturated(names, result.ranks, result.n_samples)
+    return result
+
+
+def project(data: ArrayLike, name: str, mean: Floats, weights: Floats) -> Floats:
+    """Return ``(data - mean) @ weights``."""
+    array = as_matrix(to_numpy(data, name)[0], name)
+    if array.shape[1] != len(mean):
+        raise ValueError(
+            f"{name} has shape {array.shape}, but the set that was aligned had {len(mean)} features"
+        )
+    centred: Floats = array - mean
+    return centred @ weights

@@ -1,0 +1,215 @@
+"""Labelled scores: a matrix of them, or one for each label."""
+
+import dataclasses
+import difflib
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import svcca._core as _core
+from svcca._base.arrays import Floats
+from svcca._base.extras import require
+from svcca._base.results import Result, read_only
+from svcca._scoring.chance import adjust, chance_level
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Labelled(Result):
+    values: Floats
+    labels: tuple[Hashable, ...]
+    ranks: NDArray[np.int64]
+    n_samples: int
+    other_labels: tuple[Hashable, ...] | None = None
+    other_ranks: NDArray[np.int64] | None = None
+    measure: str = "svcca"
+    precision: str = "exact"
+    is_adjusted: bool = False
+    # CKA's chance level depends on each set's spectrum, and not on its rank alone.
+    _effective_ranks: Floats | None = None
+    _other_effective_ranks: Floats | None = None
+
+    @property
+    def has_chance(self) -> bool:
+        """Whether this measure has a known chance level; PWCCA and Procrustes do not."""
+        return _core.find_measure(self.measure).chance != "unknown"
+
+    @cached_property
+    def chance(self) -> Floats:
+        """The expected scores of the same sets with their samples unrelated, shaped as `values`."""
+        if not self.has_chance:
+            raise ValueError(
+                f"no chance level is known for {self.measure}; "
+                "to estimate it, shuffle the rows of the sets and compare them again"
+            )
+        if self.is_adjusted:
+            return read_only(np.zeros_like(self.values))
+        if self._effective_ranks is None:
+            ranks = self._face(self.ranks, self.other_ranks)
+            return read_only(np.asarray(chance_level(self.n_samples, *ranks)))
+        rows, columns = self._face(self._effective_ranks, self._other_effective_ranks)
+        return read_only(np.minimum(np.sqrt(rows * columns) / (self.n_samples - 1), 1))
+
+    @property
+    def adjusted(self) -> Self:
+        """The same result with ``(values - chance) / (1 - chance)`` as its values."""
+        values = adjust(self.values, self.chance)
+        if self.values.ndim == 2 and self.other_labels is None:
+            np.fill_diagonal(values, 1)
+        return dataclasses.replace(self, values=values, is_adjusted=True)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        ranks = np.append(self.ranks, self.ranks if self.other_ranks is None else self.other_ranks)
+        shown = ", ".join(map(repr, self.labels[:3])) + (", …" if len(self) > 3 else "")
+        return (
+            f"{type(self).__name__}({' × '.join(map(str, self.values.shape))} "
+            f"{'adjusted ' if self.is_adjusted else ''}{self.measure} scores, labels=[{shown}], "
+            f"ranks {ranks.min()} to {ranks.max()}, samples={self.n_samples})"
+        )
+
+    def _face(
+        self, own: NDArray[Any], other: NDArray[Any] | None
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Shape a quantity of the two sides so that they broadcast to `values`."""
+        return own[:, None] if self.values.ndim == 2 else own, own if other is None else other
+
+    @cached_property
+    def _rows(self) -> dict[Hashable, int]:
+        return {label: i for i, label in enumerate(self.labels)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SimilarityMatrix(_Labelled):
+    """The score of every pair of sets. Index it by label, as ``m["deu", "nld"]``.
+
+    Attributes
+    ----------
+    values : ndarray of shape (sets, sets) or (sets, others)
+        The scores; ``np.asarray(m)`` gives the same.
+    labels : tuple
+        Of the rows: the keys of a mapping, or else 0, 1, 2, …
+    ranks : ndarray of shape (sets,)
+        The number of directions kept of each set.
+    other_labels, other_ranks : tuple and ndarray of shape (others,), or None
+        The same for the columns, if `others` was given.
+    n_samples : int
+        The number of samples that the sets share.
+    measure : str
+        The measure that gave the scores.
+    precision : {"exact", "fast"}
+        Whether the scores are good to 1e-10 or to 1e-5.
+    is_adjusted : bool
+        True for the result of `adjusted`.
+    """
+
+    def __getitem__(self, pair: tuple[Hashable, Hashable]) -> float:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise TypeError(f"index by two labels, as m[row, column], not by {pair!r}")
+        return float(self.values[_find(pair[0], self._rows), _find(pair[1], self._columns)])
+
+    def select(self, labels: Iterable[Hashable]) -> "SimilarityMatrix":
+        """Return the matrix of some sets, in the order given.
+
+        Parameters
+        ----------
+        labels : iterable
+            The rows to keep, and the columns too unless the matrix was made with `others`.
+
+        Returns
+        -------
+        SimilarityMatrix
+        """
+        rows = [
+            _find(label, self._rows) for label in ([labels] if isinstance(labels, str) else labels)
+        ]
+        if not rows or len(set(rows)) < len(rows):
+            raise ValueError("select needs at least one label, and each label once")
+        effective = self._effective_ranks
+        return dataclasses.replace(
+            self,
+            values=self.values[np.ix_(rows, rows) if self.other_labels is None else rows],
+            labels=tuple(self.labels[i] for i in rows),
+            ranks=self.ranks[rows],
+            _effective_ranks=None if effective is None else effective[rows],
+        )
+
+    def neighbours(self, label: Hashable, k: int = 5) -> list[tuple[Hashable, float]]:
+        """Return the sets most like one set.
+
+        Parameters
+        ----------
+        label : hashable
+            A row's label. A set is not its own neighbour.
+        k : int, default 5
+            How many to return, at most.
+
+        Returns
+        -------
+        list of (label, score)
+            The most alike first.
+        """
+        if k < 0:
+            raise ValueError(f"k must not be negative, not {k}")
+        row = _find(label, self._rows)
+        order = np.argsort(-self.values[row], kind="stable")
+        if self.other_labels is None:
+            order = order[order != row]
+        labels = self.other_labels or self.labels
+        return [(labels[i], float(self.values[row, i])) for i in order[:k]]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the scores as a pandas DataFrame, with the labels as its index and columns."""
+        frame: pd.DataFrame = require("pandas", extra="pandas", purpose="to_frame").DataFrame(
+            self.values.copy(), index=list(self.labels), columns=list(self._columns)
+        )
+        return frame
+
+    @cached_property
+    def _columns(self) -> dict[Hashable, int]:
+        return {label: i for i, label in enumerate(self.other_labels or self.labels)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairedSimilarity(_Labelled):
+    """One score for each label that two collections share. Index it by label, as ``p["deu"]``.
+
+    Attributes
+    ----------
+    values : ndarray of shape (labels,)
+        The scores; ``np.asarray(p)`` gives the same, and ``dict(p)`` maps labels to them.
+    labels : tuple
+        In the order of the first collection.
+    ranks, other_ranks : ndarray of shape (labels,)
+        The number of directions kept of each set in the first collection, and in the second.
+    n_samples, measure, precision, is_adjusted
+        As in `SimilarityMatrix`.
+    """
+
+    def __getitem__(self, label: Hashable) -> float:
+        return float(self.values[_find(label, self._rows)])
+
+    def keys(self) -> tuple[Hashable, ...]:
+        """Return the labels."""
+        return self.labels
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.labels)
+
+
+def _find(label: Hashable, places: dict[Hashable, int]) -> int:
+    if label in places:
+        return places[label]
+    near = difflib.get_close_matches(str(label), [str(known) for known in places])
+    raise KeyError(f"no set is labelled {label!r}" + (f"; the nearest are {near}" if near else ""))

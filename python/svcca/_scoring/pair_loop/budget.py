@@ -1,0 +1,118 @@
+"""Sharing a memory budget among threads, open inputs and prepared sets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from svcca._base.machine import available_memory
+from svcca._base.sizes import format_size
+from svcca._reading.sets import Set
+from svcca._scoring.pair_loop.inputs import reading_bytes
+from svcca._scoring.pair_loop.recipe import Recipe, Summary
+
+BYTES_PER_PAIR = 128  # its indices, its scores, and its place in the tiling and the schedule
+
+_DEFAULT_SHARE = 0.8
+_NEGLIGIBLE = 2**26  # less than this is not worth asking the system about
+_LEAST_WINDOW = 2**25
+_OVERHEAD_OF_A_PAIR = 1e6  # as multiplications
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A number of bytes, and how to explain it to someone for whom it is too few."""
+
+    bytes: float
+    origin: str = ""
+
+    @classmethod
+    def here(cls, memory: float | None, most_needed: float) -> "Budget":
+        """Return the caller's budget, or by default a share of what this process could take."""
+        free = available_memory() if most_needed > _NEGLIGIBLE else math.inf
+        if memory is not None and memory <= free:
+            return cls(memory, f"the budget is {format_size(memory)}")
+        if memory is not None or free == math.inf:
+            return cls(free, f"only {format_size(free)} is available")
+        share = _DEFAULT_SHARE * free
+        return cls(
+            share,
+            f"the default budget is {format_size(share)}, of {format_size(free)} available",
+        )
+
+    def require(self, needed: float, purpose: str) -> None:
+        """Raise MemoryError, naming a size that would be enough, if this one is not."""
+        if needed > self.bytes:
+            step = 10 ** (math.floor(math.log10(needed)) - 1)
+            enough = format_size(math.ceil(needed / step) * step)
+            raise MemoryError(f"{purpose} needs {enough} of memory, but {self.origin}")
+
+
+class Share(NamedTuple):
+    """How one stage uses its room."""
+
+    threads: int
+    operands: float  # the bytes left for prepared sets
+
+
+class Demand:
+    """Upper bounds on the memory that comparing some sets takes.
+
+    `ranks`, where known and not 0, make the bounds tighter.
+    """
+
+    def __init__(self, sets: Sequence[Set], recipe: Recipe, ranks: Sequence[int] = ()) -> None:
+        kinds = list(zip((each.shape for each in sets), ranks or [0] * len(sets), strict=True))
+        known = {kind: recipe.footprint(*kind) for kind in set(kinds)}
+        self._sets = sets
+        self._operands = [known[kind].operand for kind in kinds]
+        self._preparing = max(size.preparing for size in known.values())
+        self._pairing = max(size.pairing for size in known.values())
+
+    def at_once(self, workers: int) -> float:
+        """Return the bytes it takes with every set open and prepared, and nothing released."""
+        inputs = sum(reading_bytes(each, math.inf) for each in self._sets)
+        work = max(self._preparing * min(workers, len(self._sets)), self._pairing * workers)
+        return inputs + sum(self._operands) + work
+
+    def least(self) -> float:
+        """Return the bytes it takes to work on one set, and then one pair, at a time."""
+        pair = self._pairing + sum(sorted(self._operands)[-2:])
+        return max(self._one_set(_LEAST_WINDOW), pair)
+
+    def preparing(self, room: float, workers: int) -> tuple[Share, float]:
+        """Share out `room` for preparing; also return how much of an input may stay mapped."""
+        window = max(min(room / workers - self._one_set(0), room / workers / 4), _LEAST_WINDOW)
+        each = self._one_set(window)
+        threads = int(max(min(room / each, workers, len(self._sets)), 1))
+        return Share(threads, room - threads * each), window
+
+    def describe(self) -> str:
+        """Say what is being done, for an error."""
+        samples, features = max(each.shape for each in self._sets)
+        return f"comparing {len(self._sets):,} sets of up to {samples:,} × {features:,}"
+
+    def _one_set(self, window: float) -> float:
+        sizes = zip(self._sets, self._operands, strict=True)
+        return self._preparing + max(size + reading_bytes(each, window) for each, size in sizes)
+
+
+class Pairing:
+    """The memory and time that a pair takes, once the sets are prepared."""
+
+    def __init__(self, sets: Sequence[Set], summaries: dict[int, Summary], recipe: Recipe) -> None:
+        kinds = {(sets[i].shape, summary.rank) for i, summary in summaries.items()}
+        self.work = max(recipe.footprint(*kind).pairing for kind in kinds)
+        self._sizes = sorted((summary.size for summary in summaries.values()), reverse=True)
+        samples, rank = sets[0].shape[0], max(rank for _, rank in kinds)
+        # A product of two kernels is bound by memory, not by arithmetic.
+        product = 10 * samples**2 if recipe.few_samples else (samples + rank) * rank**2
+        self.cost = product + _OVERHEAD_OF_A_PAIR
+
+    def share(self, room: float, workers: int) -> Share:
+        """Use as many threads as leave room for a tile that gives each of them a pair."""
+        for threads in range(workers, 1, -1):
+            tile = sum(self._sizes[: 2 * math.ceil(math.sqrt(threads))])
+            if threads * self.work + tile <= room:
+                return Share(threads, room - threads * self.work)
+        return Share(1, room - self.work)

@@ -1,0 +1,151 @@
+"""Finished operands and tiles on disk, found again by the content of their sets.
+
+docs/scale.md gives the format. Every file is whole or absent, and carries a checksum that covers
+its place too; one that fails it is treated as absent. Nothing refers to labels, positions or a
+particular tiling, so a folder serves any call that has sets in common with an earlier one.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import os
+import struct
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+import svcca._core as _core
+from svcca._base.arrays import Floats
+from svcca._base.files import atomic_write
+from svcca._scoring.pair_loop.recipe import Indices, Operand, Recipe, allocate
+from svcca._scoring.pair_loop.tiling import Tile
+
+_VERSION = 1
+_MAGIC = b"SVCCACKP"
+_HEADER = struct.Struct("<8sQ32s")  # magic, version, checksum
+_COUNT = struct.Struct("<Q")
+_SET = np.dtype([("digest", "V32"), ("rank", "<i8"), ("effective_rank", "<f8")])
+_PAIR = np.dtype([("sets", "<u4", 2), ("scores", "<f8", 2)])
+_ABANDONED_SECONDS = 600  # a younger temporary file may belong to a run that is still alive
+
+
+@dataclass
+class Scored:
+    """Scores, and what is reported of each set. A rank of 0 is not known yet."""
+
+    scores: Floats  # (pairs, 2): the first set against the second, and the second against the first
+    ranks: Indices  # (sets,)
+    effective_ranks: Floats  # (sets,)
+
+
+class Checkpoint:
+    """The part of a checkpoint folder that belongs to one recipe."""
+
+    def __init__(self, root: Path, recipe: Recipe, kernels: str) -> None:
+        options = dataclasses.asdict(recipe) | {
+            "variance": None if recipe.rank else recipe.variance,
+            "kernels": kernels,
+            "operand_version": _core.OPERAND_VERSION,
+        }
+        key = hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()
+        self._root = root
+        self._folder = root / f"v{_VERSION}-{recipe.measure}-{key[:32]}"
+
+    def load_operand(self, digest: bytes) -> Operand | None:
+        """Return the operand of the set with this digest, if it is there and sound."""
+        return self._read(self._folder / "bases" / digest.hex())
+
+    def save_operand(self, digest: bytes, operand: Operand) -> None:
+        """Keep the operand of the set with this digest."""
+        self._write(self._folder / "bases" / digest.hex(), operand.data)
+
+    def save_tile(
+        self, tile: Tile, scores: Floats, digests: Sequence[bytes], known: Scored
+    ) -> None:
+        """Keep a tile's scores, refusals included, with the ranks of its sets."""
+        sets = np.empty(len(tile.members), _SET)
+        sets["digest"] = [digests[i] for i in tile.members]
+        sets["rank"] = known.ranks[tile.members]
+        sets["effective_rank"] = known.effective_ranks[tile.members]
+        pairs = np.empty(len(scores), _PAIR)
+        pairs["sets"], pairs["scores"] = tile.pairs, scores
+        payload = _COUNT.pack(len(sets)) + sets.tobytes() + pairs.tobytes()
+        self._write(self._folder / "tiles" / hashlib.sha256(payload).hexdigest(), payload)
+
+    def recall(self, digests: Sequence[bytes], pairs: Indices, into: Scored) -> NDArray[np.bool_]:
+        """Fill in what earlier runs found, and return which pairs those settle."""
+        # Equal sets go by the index of the last of them.
+        index = {digest: i for i, digest in enumerate(digests)}
+        same = np.array([index[digest] for digest in digests])
+        keys = same[pairs[:, 0]] * len(same) + same[pairs[:, 1]]
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        found = np.zeros(len(pairs), dtype=bool)
+        for sets, stored in self._tiles():
+            ours = np.array([index.get(bytes(digest), -1) for digest in sets["digest"]])
+            into.ranks[ours[ours >= 0]] = sets["rank"][ours >= 0]
+            into.effective_ranks[ours[ours >= 0]] = sets["effective_rank"][ours >= 0]
+            first, second = ours[stored["sets"]].T
+            wanted = np.where((first >= 0) & (second >= 0), first * len(same) + second, -1)
+            start = np.searchsorted(keys, wanted)
+            hit = np.searchsorted(keys, wanted, side="right") > start
+            places = order[start[hit]]
+            into.scores[places], found[places] = stored["scores"][hit], True
+
+        into.ranks, into.effective_ranks = into.ranks[same], into.effective_ranks[same]
+        repeats = np.flatnonzero(keys[1:] == keys[:-1]) + 1
+        copies, originals = order[repeats], order[np.searchsorted(keys, keys[repeats])]
+        into.scores[copies], found[copies] = into.scores[originals], found[originals]
+        return found
+
+    def tidy(self) -> None:
+        """Remove the temporary files that killed runs left."""
+        for path in self._folder.glob("*/.*.partial"):
+            with contextlib.suppress(OSError):
+                if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                    path.unlink()
+
+    def _tiles(self) -> Iterator[tuple[NDArray[np.void], NDArray[np.void]]]:
+        for path in sorted(self._folder.glob("tiles/[0-9a-f]*")):
+            if (payload := self._read(path)) is not None:
+                (count,) = _COUNT.unpack_from(payload.data)
+                end = _COUNT.size + count * _SET.itemsize
+                yield payload[_COUNT.size : end].view(_SET), payload[end:].view(_PAIR)
+
+    def _header(self, path: Path, payload: bytes | memoryview) -> bytes:
+        checksum = hashlib.sha256(path.relative_to(self._root).as_posix().encode())
+        checksum.update(payload)
+        return _HEADER.pack(_MAGIC, _VERSION, checksum.digest())
+
+    def _read(self, path: Path) -> Operand | None:
+        try:
+            with path.open("rb") as file:
+                header = file.read(_HEADER.size)
+                payload = allocate(os.fstat(file.fileno()).st_size - len(header))
+                file.readinto(payload.data)
+        except OSError:
+            return None
+        return payload if header == self._header(path, payload.data) else None
+
+    def _write(self, path: Path, payload: bytes | memoryview) -> None:
+        try:
+            with atomic_write(path) as file:
+                file.write(self._header(path, payload))
+                file.write(payload)
+        except OSError as error:
+            advice = "while writing the checkpoint; what was finished is kept for the next run"
+            raise OSError(error.errno, f"{error.strerror} {advice}", str(self._root)) from None
+
+
+def make_folder(root: Path) -> None:
+    """Create a checkpoint's folder, so that a wrong path is found before any work."""
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        reason = "it is a file" if root.is_file() else error.strerror
+        raise OSError(f"cannot keep a checkpoint in {root}: {reason}") from None

@@ -1,0 +1,104 @@
+"""Sets that lie in files or memory maps: opened while they are read, and then released."""
+
+import contextlib
+import hashlib
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svcca._base.paging import is_mapped, resident
+from svcca._reading.array_files import File, shared_archive
+from svcca._reading.sets import Set
+
+_HASH_BLOCK = 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredSet(Set):
+    """A set that is not open: `array` has its shape and type, but none of its values.
+
+    A memory map holds a file descriptor, and a study may have more sets than a process has those.
+    """
+
+    file: File
+    stamp: tuple[int, int]
+    archive: zipfile.ZipFile | None = None
+
+    @classmethod
+    def of_file(cls, file: File, name: str) -> "StoredSet":
+        """Check a file's shape and type, and note its state."""
+        name = f"{name} ({file.path})"
+        if file.dtype.kind not in "biuf":
+            raise TypeError(f"{name} must hold real numbers, not {file.dtype}")
+        native = file.dtype.newbyteorder("=") if file.dtype.itemsize <= 8 else np.float64
+        like = Set.of(np.broadcast_to(np.zeros((), native), file.shape), name)
+        file = file._replace(path=file.path.absolute())
+        stamp = _stamp(file.path)
+        archive = None if file.member is None else shared_archive(file.path, stamp)
+        return cls(name, like.array, like.epsilon, file=file, stamp=stamp, archive=archive)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled as it is, the stand-in for the values would be written out in full.
+        like = self.name, self.shape, self.array.dtype, self.epsilon
+        return _restore, (*like, self.file, self.stamp)
+
+    def require_unchanged(self) -> None:
+        """Raise if the file was written to since the call began."""
+        if _stamp(self.file.path) != self.stamp:
+            raise ValueError(f"{self.name} changed while it was being compared; try again")
+
+
+def reading_bytes(each: Set, window: float) -> float:
+    """Return how much memory it takes to have a set open, with at most `window` of it mapped."""
+    if not isinstance(each, StoredSet):
+        return min(each.array.nbytes, window) if is_mapped(each.array) else 0
+    stored = each.array.size * each.file.dtype.itemsize
+    if each.file.dtype != each.array.dtype:
+        return stored + each.array.nbytes
+    return min(stored, window) if each.file.member is None else stored
+
+
+@contextlib.contextmanager
+def opened(each: Set, window: float) -> Iterator[Set]:
+    """Yield a set with its values, keeping about `window` bytes of a mapped one resident."""
+    ready = each
+    if isinstance(each, StoredSet):
+        each.require_unchanged()
+        ready = Set.of(each.file.read(each.archive), each.name)
+    with resident(ready.array, window):
+        yield ready
+    if isinstance(each, StoredSet):
+        each.require_unchanged()
+
+
+def digest(each: Set) -> bytes:
+    """Return a hash of all that an open set contributes to a score, whatever its layout."""
+    array = each.array
+    kind = [array.shape, array.dtype.str, each.epsilon, each.orthonormal]
+    hasher = hashlib.sha256(json.dumps(kind).encode())
+    rows = max(_HASH_BLOCK // array[0].nbytes, 1)
+    for first in range(0, len(array), rows):
+        hasher.update(np.ascontiguousarray(array[first : first + rows]).data)
+    return hasher.digest()
+
+
+def _restore(
+    name: str,
+    shape: tuple[int, int],
+    dtype: np.dtype[Any],
+    epsilon: float,
+    file: File,
+    stamp: tuple[int, int],
+) -> StoredSet:
+    like = np.broadcast_to(np.zeros((), dtype), shape)
+    return StoredSet(name, like, epsilon, file=file, stamp=stamp)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

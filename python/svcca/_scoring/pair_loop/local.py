@@ -1,0 +1,154 @@
+"""Running the steps on this machine's threads, within a budget."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+import svcca._core as _core
+from svcca._base.arrays import Floats
+from svcca._base.machine import return_freed_memory
+from svcca._reading.sets import Set, check_values
+from svcca._scoring.pair_loop.budget import Demand, Pairing
+from svcca._scoring.pair_loop.checkpoint import Checkpoint
+from svcca._scoring.pair_loop.inputs import StoredSet
+from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary
+from svcca._scoring.pair_loop.shelf import Shelf
+from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand
+from svcca._scoring.pair_loop.tiling import Limits, Tile
+
+T = TypeVar("T")
+
+# A kill loses the tile in hand: this many multiplications a thread, or a second or two.
+_WORK_BETWEEN_SAVES = 1e11
+_LEAST_PAIRS_A_THREAD = 32  # threads wait for each other at the end of a tile
+_WORK_WORTH_A_TRIM = 2e8
+
+
+class Local:
+    """A `Place`: this process. If there is room for everything, each stage is one core call."""
+
+    def __init__(
+        self, sets: Sequence[Set], recipe: Recipe, demand: Demand, room: float, job: _core.Job
+    ) -> None:
+        self._sets, self._recipe, self._room, self._job = sets, recipe, room, job
+        self._threads, self._saving = job.workers, False
+        self._demand = demand
+        # Left to itself, the allocator may keep as much again as is in use.
+        self._tight = room < math.inf and room < 2 * demand.at_once(job.workers)
+        self._plain = not self._tight and not any(isinstance(each, StoredSet) for each in sets)
+        self._shelf = Shelf(math.inf)
+
+    def kernels(self) -> str:
+        """See `Place`."""
+        return _core.active_kernels()
+
+    def inspect(self, *, hashed: bool) -> list[bytes]:
+        """See `Place`."""
+        if self._plain and not hashed:
+            check_values(self._sets, self._job)
+            return [b""] * len(self._sets)
+        share, window = self._demand.preparing(self._room, self._job.workers)
+        return _on_threads(
+            lambda i: inspect_set(self._sets[i], window, hashed, self._job),
+            range(len(self._sets)),
+            share.threads,
+        )
+
+    def prepare(
+        self, wanted: Sequence[int], digests: Sequence[bytes], checkpoint: Checkpoint | None
+    ) -> dict[int, Summary]:
+        """See `Place`."""
+        sets, recipe, job = self._sets, self._recipe, self._job
+        self._saving = checkpoint is not None
+
+        def keep(i: int, operand: Operand) -> Summary:
+            self._shelf.put(i, operand)
+            return Summary.of(operand)
+
+        if self._plain and not checkpoint:
+            inputs, names = [sets[i].to_core() for i in wanted], [sets[i].name for i in wanted]
+            operands = _core.prepare_sets(inputs, names, recipe.to_core(), job)
+            return {i: keep(i, operand) for i, operand in zip(wanted, operands, strict=True)}
+
+        share, window = self._demand.preparing(self._room, job.workers)
+
+        def obtain(i: int) -> Operand:
+            # glibc seldom reuses an aligned block, so one set's work space would add to the next's.
+            if self._tight and sets[i].cost > _WORK_WORTH_A_TRIM:
+                return_freed_memory()
+            return obtain_operand(sets[i], window, recipe, digests[i], checkpoint, job)
+
+        def obtain_again(i: int) -> Operand:
+            job.advance(-1)
+            return obtain(i)
+
+        self._shelf = Shelf(share.operands, obtain_again if checkpoint else None)
+        summaries = _on_threads(lambda i: keep(i, obtain(i)), wanted, share.threads)
+        return_freed_memory()
+        return dict(zip(wanted, summaries, strict=True))
+
+    def limits(self, pairing: Pairing, pairs: int) -> Limits:
+        """See `Place`."""
+        self._threads, self._shelf.capacity = pairing.share(self._room, self._job.workers)
+        if not self._saving:
+            return Limits(self._shelf.capacity, pairs)
+        each = max(int(_WORK_BETWEEN_SAVES / pairing.cost), _LEAST_PAIRS_A_THREAD)
+        return Limits(self._shelf.capacity, each * self._threads)
+
+    def score(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Floats]]:
+        """See `Place`."""
+        for tile in tiles:
+            yield tile, self._score(tile)
+
+    def advance(self, count: int) -> None:
+        """See `Place`."""
+        self._job.advance(count)
+
+    def close(self) -> None:
+        """See `Place`."""
+        self._shelf.close()
+
+    def _score(self, tile: Tile) -> Floats:
+        operands, recipe = self._shelf.take(tile.members.tolist()), self._recipe.to_core()
+        if self._threads == self._job.workers:
+            return _core.score_pairs(operands, tile.pairs, recipe, self._job)[0]
+
+        # The core would use all of the job's threads. Given one pair, it uses the caller's alone.
+        def score_one(p: int) -> Floats:
+            pair = [operands[i] for i in tile.pairs[p]]
+            return _core.score_pairs(pair, np.array([[0, 1]]), recipe, self._job)[0]
+
+        return np.concatenate(_on_threads(score_one, range(len(tile.pairs)), self._threads))
+
+
+def _on_threads(step: Callable[[int], T], items: Sequence[int], threads: int) -> list[T]:
+    """Map `step` over the items. After an error none is started, and the earliest is raised."""
+    if threads == 1:
+        return [step(item) for item in items]
+    results: dict[int, T] = {}
+    errors: dict[int, BaseException] = {}
+    waiting, lock = iter(items), threading.Lock()
+
+    def work() -> None:
+        while not errors:
+            with lock:
+                item = next(waiting, None)
+            if item is None:
+                return
+            try:
+                results[item] = step(item)
+            except BaseException as error:
+                errors[item] = error
+
+    # Unlike those of concurrent.futures, these threads do not hold up an interrupted exit.
+    team = [threading.Thread(target=work, name="svcca", daemon=True) for _ in range(threads)]
+    for thread in team:
+        thread.start()
+    for thread in team:
+        thread.join()
+    if errors:
+        raise errors.pop(min(errors))
+    return [results[item] for item in items]

@@ -1,0 +1,66 @@
+"""The steps that one set goes through, on a thread here or on a worker elsewhere."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+import svcca._core as _core
+from svcca._base.arrays import Floats
+from svcca._reading.sets import Set, check_values
+from svcca._scoring.pair_loop.budget import Pairing
+from svcca._scoring.pair_loop.checkpoint import Checkpoint
+from svcca._scoring.pair_loop.inputs import digest, opened
+from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary
+from svcca._scoring.pair_loop.tiling import Limits, Tile
+
+
+class Place(Protocol):
+    """Where the steps of one round run, and where its operands stay."""
+
+    def kernels(self) -> str:
+        """Return the name of the kernels that do the work."""
+
+    def inspect(self, *, hashed: bool) -> list[bytes]:
+        """Raise for the first set with bad values; return the digests, empty unless `hashed`."""
+
+    def prepare(
+        self, wanted: Sequence[int], digests: Sequence[bytes], checkpoint: Checkpoint | None
+    ) -> dict[int, Summary]:
+        """Make or recall the operands of some sets, and keep them."""
+
+    def limits(self, pairing: Pairing, pairs: int) -> Limits:
+        """Settle how so many pairs will be worked, and return the largest tile for that."""
+
+    def score(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Floats]]:
+        """Yield each tile with its scores, in any order."""
+
+    def advance(self, count: int) -> None:
+        """Count steps as done. `prepare` and `score` count their own, but not refused pairs."""
+
+    def close(self) -> None:
+        """Let go of the operands."""
+
+
+def inspect_set(each: Set, window: float, hashed: bool, job: _core.Job) -> bytes:
+    """Check a set's values, and return its digest if `hashed`."""
+    with opened(each, window) as ready:
+        check_values([ready], job)
+        return digest(ready) if hashed else b""
+
+
+def obtain_operand(
+    each: Set,
+    window: float,
+    recipe: Recipe,
+    key: bytes,
+    checkpoint: Checkpoint | None,
+    job: _core.Job,
+) -> Operand:
+    """Recall a set's operand, or else make it and keep it. Either way the job advances by one."""
+    if checkpoint and (operand := checkpoint.load_operand(key)) is not None:
+        job.advance(1)
+        return operand
+    with opened(each, window) as ready:
+        (operand,) = _core.prepare_sets([ready.to_core()], [each.name], recipe.to_core(), job)
+    if checkpoint:
+        checkpoint.save_operand(key, operand)
+    return operand

@@ -1,0 +1,138 @@
+"""The truncated SVD of one set."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import svcca._core as _core
+from svcca._base.arrays import Floats
+from svcca._base.machine import require_memory
+from svcca._base.results import Result
+from svcca._base.runtime import run_few
+from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_truncation, check_values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Subspace(Result):
+    """The leading directions of a centred set: ``x ≈ mean + basis * singular_values @ components``.
+
+    Pass it in place of an array, and the set is not factored again. It keeps the directions that
+    it has, whatever `variance` that call is given; a smaller `rank` cuts it further.
+
+    Attributes
+    ----------
+    basis : ndarray of shape (samples, rank)
+        The left singular vectors: orthonormal, centred columns.
+    singular_values : ndarray of shape (rank,)
+        In descending order.
+    components : ndarray of shape (rank, features)
+        The right singular vectors, each with its largest entry positive.
+    mean : ndarray of shape (features,)
+        What was subtracted from each sample.
+    explained_variance_ratio : ndarray of shape (rank,)
+        Each direction's share of the whole set's variance.
+    """
+
+    basis: Floats
+    singular_values: Floats
+    components: Floats
+    mean: Floats
+    explained_variance_ratio: Floats
+    # (rank, features), with basis = (x - mean) @ _weights.T. Unlike components / singular_values,
+    # it stays accurate when features differ greatly in scale.
+    _weights: Floats
+
+    @property
+    def rank(self) -> int:
+        """The number of directions kept."""
+        return len(self.singular_values)
+
+    def __repr__(self) -> str:
+        return (
+            f"Subspace(rank={self.rank}, samples={len(self.basis)}, features={len(self.mean)}, "
+            f"explained_variance={self.explained_variance_ratio.sum():.4f})"
+        )
+
+
+def truncated_svd(
+    x: ArrayLike | Subspace, *, variance: float = DEFAULT_VARIANCE, rank: int | None = None
+) -> Subspace:
+    """Centre a set, and keep its leading singular directions.
+
+    Parameters
+    ----------
+    x : array-like of shape (samples, features)
+        The activations.
+    variance : float, default 0.99
+        Keep the fewest directions whose *squared* singular values reach this share of the total,
+        including the one that crosses the line. 1 keeps all that are above rounding noise.
+    rank : int, optional
+        Keep this many instead, or all that are above rounding noise if there are fewer.
+
+    Returns
+    -------
+    Subspace
+
+    Examples
+    --------
+    >>> x = [[1.0, 2.0], [2.0, 4.1], [3.0, 5.9], [4.0, 8.0]]
+    >>> svcca.truncated_svd(x).rank
+    1
+    """
+    variance, kept = check_truncation(variance, rank)
+    if isinstance(x, Subspace):
+        return leading(x, kept)
+    (parts,) = factor_sets([Set.of(x, "x")], variance, kept, principal=True)
+    return Subspace(_weights=parts.pop("weights"), **parts)
+
+
+def leading(subspace: Subspace, rank: int) -> Subspace:
+    """Return the first `rank` directions of a subspace; all of them if `rank` is 0."""
+    if not 0 < rank < subspace.rank:
+        return subspace
+    return dataclasses.replace(
+        subspace,
+        basis=subspace.basis[:, :rank],
+        singular_values=subspace.singular_values[:rank],
+        components=subspace.components[:rank],
+        explained_variance_ratio=subspace.explained_variance_ratio[:rank],
+        _weights=subspace._weights[:rank],
+    )
+
+
+def as_set(data: ArrayLike | Subspace, name: str, rank: int = 0, *, basis: bool = True) -> Set:
+    """Return a set; for a subspace, its basis, or else the samples that it approximates."""
+    if not isinstance(data, Subspace):
+        return Set.of(data, name)
+    epsilon = float(np.finfo(np.float64).eps)
+    if basis:
+        return Set(name, leading(data, rank).basis, epsilon, orthonormal=True)
+    return Set(name, data.basis * data.singular_values @ data.components, epsilon)
+
+
+def factor_sets(
+    sets: Sequence[Set],
+    variance: float,
+    rank: int,
+    *,
+    principal: bool,
+    n_threads: int | None = None,
+) -> list[dict[str, Floats]]:
+    """Check and factor a few sets. Without `principal`, give only basis, weights and mean."""
+    recipe = _core.Recipe("svcca", variance, rank, False, False)
+    needed = 0.0
+    for each in sets:
+        size = _core.footprint(*each.shape, recipe)
+        weights = size.operand * each.shape[1] / each.shape[0]
+        needed += size.preparing + (2 if principal else 1) * (size.operand + 2 * weights)
+    require_memory(needed, "factoring " + " and ".join(f"{s.name} {s.shape}" for s in sets))
+
+    def work(job: _core.Job) -> list[dict[str, Floats]]:
+        check_values(sets, job)
+        return _core.truncated_svds([s.to_core() for s in sets], variance, rank, principal, job)
+
+    cost = sum(each.cost for each in sets)
+    return run_few(work, problems=len(sets), cost=cost, n_threads=n_threads)

@@ -1,0 +1,106 @@
+"""From scores to a map: the Laplacian eigenmap of Belkin and Niyogi (2003)."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from svcca._base.arrays import Floats
+from svcca._base.options import check_count
+from svcca._base.words import listing
+from svcca._judging.square_matrix import Scores, as_scores, pairs
+from svcca._scoring.matrix import SimilarityMatrix
+
+
+def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Floats:
+    """Place the sets on a map, with similar ones close together.
+
+    The result is that of scikit-learn's ``SpectralEmbedding(affinity="precomputed")``, from a
+    dense solver that needs no random start, so the same scores always give the same picture.
+
+    Parameters
+    ----------
+    similarity : SimilarityMatrix or array-like of shape (sets, sets)
+        Scores of the sets against each other. The diagonal is ignored. Where a pair's two scores
+        differ, as with PWCCA, their mean is used. A negative score, which a chance-adjusted or
+        debiased matrix may hold, counts as 0: no link between the two sets.
+    n_components : int, default 2
+        Coordinates for each set.
+
+    Returns
+    -------
+    ndarray of shape (sets, n_components)
+        Rows follow the labels. Each column's entry of largest magnitude is positive.
+
+    Raises
+    ------
+    ValueError
+        If there are not more sets than components, or if the sets fall into groups with no
+        positive score between them, so that nothing places one group beside another.
+
+    Warns
+    -----
+    UserWarning
+        If all pairs have the same score, which leaves the map arbitrary.
+
+    Examples
+    --------
+    >>> scores = [[1, 0.9, 0.2, 0.1], [0.9, 1, 0.3, 0.2], [0.2, 0.3, 1, 0.8], [0.1, 0.2, 0.8, 1]]
+    >>> svcca.embed(scores).shape
+    (4, 2)
+    """
+    return embed_scores(as_scores(similarity), check_count(n_components, "n_components"))
+
+
+def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False) -> Floats:
+    """Do the work of `embed`; if `strict`, refuse a map that would show only rounding error."""
+    from scipy.linalg import eigh
+
+    values, labels = scores.values, scores.labels
+    if len(values) <= n_components:
+        raise ValueError(
+            f"a map with {n_components} coordinates needs at least {n_components + 1} sets, "
+            f"not {len(values)}"
+        )
+    weights = np.maximum(scores.symmetric, 0)
+    unusable = ~np.isfinite(values) & ~np.eye(len(values), dtype=bool)
+    if unusable.any():
+        row, column = np.argwhere(unusable)[0]
+        raise ValueError(
+            f"the score of {labels[row]!r} and {labels[column]!r} is {values[row, column]}; "
+            "a map needs finite scores"
+        )
+    # A score that is only rounding error holds nothing together.
+    floor = scores.noise * weights[np.isfinite(weights)].max()
+    np.fill_diagonal(weights, 0)
+    _check_connected(weights > floor, labels)
+    if len(values) > n_components + 1 and np.ptp(pairs(weights)) <= floor:
+        problem = "every pair of sets has the same score, so any map of them is arbitrary"
+        if strict:
+            raise ValueError(problem)
+        warnings.warn(problem, stacklevel=3)
+
+    # The normalised Laplacian is I - D^-1/2 W D^-1/2: its lowest eigenvectors are the highest of
+    # the second term. The very highest is the same for any graph, and is dropped.
+    root = np.sqrt(weights.sum(axis=1))[:, None]
+    _, vectors = eigh(weights / root / root.T, driver="evd")
+    points: Floats = vectors[:, -2 : -2 - n_components : -1] / root
+
+    # Among entries that tie but for rounding, the first decides the sign.
+    size = np.abs(points)
+    largest = np.argmax(size >= size.max(axis=0) * (1 - 1e-9), axis=0)
+    points *= np.sign(points[largest, np.arange(n_components)])
+    return points
+
+
+def _check_connected(linked: ArrayLike, labels: tuple[str, ...]) -> None:
+    from scipy.sparse.csgraph import connected_components
+
+    count, piece = connected_components(np.asarray(linked), directed=False)
+    if count > 1:
+        smallest = np.flatnonzero(piece == np.bincount(piece).argmin())
+        raise ValueError(
+            f"the sets fall into {count} groups with no positive score between them, so they "
+            f"have no common map; one group is {listing([labels[i] for i in smallest])}. "
+            "Embed each group by itself"
+        )

@@ -1,0 +1,71 @@
+"""The order of layers, and of the sets in a heat map."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from svcca._judging.square_matrix import Scores, pairs, without_levels
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """Return a sort key that puts "layer2" before "layer10"."""
+    pieces = re.split(r"([0-9]+)", name)
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
+
+
+def stacks(names: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Sort layers into stacks, from the bottom up: stack -> layer's name -> its short name.
+
+    "encoder.08" is layer "8" of the stack "encoder". Unless every name ends in a number, all are
+    one stack with no name, in the order given.
+    """
+    names = list(names)
+    found: dict[str, dict[str, str]] = {}
+    for name in sorted(names, key=lambda name: ("decoder" in str(name), natural(str(name)))):
+        numbered = re.fullmatch(r"(.*?)[._ -]?([0-9]+)", str(name))
+        if numbered is None:
+            return {"": {name: str(name) for name in names}}
+        found.setdefault(numbered[1], {})[name] = str(int(numbered[2]))
+    return found
+
+
+def by_cluster(scores: Scores) -> list[int]:
+    """Order the sets by average-linkage clustering, with similar ones side by side."""
+    from scipy.cluster import hierarchy
+
+    n = len(scores.labels)
+    if n < 3:
+        return list(range(n))
+    values = np.nan_to_num(scores.symmetric, posinf=0, neginf=0)
+    if n > 4:  # with fewer, the levels take up nearly every degree of freedom
+        values = without_levels(values)
+    upper = values[np.triu_indices(n, 1)]
+    distances = upper.max() - upper
+    # The best order of the leaves takes cubic time.
+    tree = hierarchy.linkage(distances, "average", optimal_ordering=n <= 500)
+    return [int(leaf) for leaf in hierarchy.leaves_list(tree)]
+
+
+def color_range(scores: Scores) -> tuple[float, float, bool]:
+    """Return the ends of a heat map's colour scale, and whether some scores lie above it.
+
+    The diagonal and a few near-identical pairs would leave the rest all one colour.
+    """
+    values = pairs(scores.values)
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return 0.0, 1.0, False
+    low, bulk, high = map(float, np.quantile(values, [0, 0.99, 1]))
+    if len(scores.labels) >= 20 and low < bulk < high - (bulk - low) / 4:
+        return low, bulk, True
+    return (low, high, False) if high - low > 1e-9 else (low - 0.01, high + 0.01, False)
+
+
+def positions(names: Iterable[str]) -> list[tuple[str, str, str, float]]:
+    """Lay layers along an axis, with a gap between stacks: (name, stack, short name, position)."""
+    placed: list[tuple[str, str, str, float]] = []
+    for gaps, (stack, layers) in enumerate(stacks(names).items()):
+        for name, short in layers.items():
+            placed.append((name, stack, short, len(placed) + 0.8 * gaps))
+    return placed

@@ -1,1 +1,0 @@
-"""What is known of the sets, and what their scores say of it: the facts behind every output."""
