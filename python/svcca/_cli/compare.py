@@ -12,10 +12,10 @@ from typing import Any
 
 from svcca._base.extras import require
 from svcca._base.sizes import parse_size
-from svcca._cli import _sources
 from svcca._cli._options import add_study_arguments
 from svcca._cli._run import run_study
 from svcca._reading.groups import as_groups
+from svcca._reading.sources import find_layers, within_one_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Compare the sets."""
-    layers = _sources.find_layers(args.paths)
+    layers = within_one_run(find_layers(args.paths))
     labels = list(dict.fromkeys(label for layer in layers.values() for label in layer))
     groups = as_groups(args.groups, labels)
     checkpoint = None if args.output is None or args.no_checkpoint else args.output / "checkpoint"

@@ -1,6 +1,7 @@
 """A named set of activations, and the checks that every entry point makes of its inputs."""
 
 import numbers
+import os
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -127,6 +128,6 @@ def warn_if_saturated(names: tuple[str, str], ranks: tuple[int, int], n_samples:
 
 def frames_inside() -> int:
     """Return the `stacklevel` at which a warning names the first caller outside this package."""
-    package = str(Path(__file__).parent)
+    package = str(Path(__file__).parents[1]) + os.sep
     stack = reversed(traceback.extract_stack()[:-1])
     return next((i for i, f in enumerate(stack, 1) if not f.filename.startswith(package)), 1)

@@ -5,13 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from svcca._base.words import layer_order
 from svcca._judging.square_matrix import Scores, pairs, without_levels
-
-
-def natural(name: str) -> tuple[list[str | int], str]:
-    """Return a sort key that puts "layer2" before "layer10"."""
-    pieces = re.split(r"([0-9]+)", name)
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
 
 
 def stacks(names: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -22,7 +17,7 @@ def stacks(names: Iterable[str]) -> dict[str, dict[str, str]]:
     """
     names = list(names)
     found: dict[str, dict[str, str]] = {}
-    for name in sorted(names, key=lambda name: ("decoder" in str(name), natural(str(name)))):
+    for name in sorted(names, key=lambda name: layer_order(str(name))):
         numbered = re.fullmatch(r"(.*?)[._ -]?([0-9]+)", str(name))
         if numbered is None:
             return {"": {name: str(name) for name in names}}

@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from svcca._base.words import listing
+from svcca._base.words import layer_order, listing, natural
 from svcca._reading.array_files import File, files_in
-from svcca._showing.layout.order import natural, positions
 
 _SUFFIXES = (".npy", ".npz")
 
@@ -23,25 +22,25 @@ def find_layers(paths: Sequence[Path]) -> dict[str, Layer]:
     """
     folders = _layer_folders(paths)
     if not folders:
-        sets = _label([file for path in paths for file in _files(path)])
-        if len(sets) < 2:
-            ((label, only),) = sets.items()
-            hint = "; a file holds one set, of shape (samples, features)" * (len(only.shape) > 2)
-            raise ValueError(
-                f"there is only one set to compare: {label!r}, of shape {only.shape}{hint}"
-            )
-        return {"": sets}
+        return {"": _label([file for path in paths for file in _files(path)])}
+    numbered = all(name[-1].isdecimal() for name in folders)
+    names = sorted(folders, key=layer_order) if numbered else folders
+    return {name: _label(_arrays(folders[name])) for name in names}
 
-    layers = {name: _label(_arrays(folders[name])) for name, *_ in positions(folders)}
+
+def within_one_run(layers: Mapping[str, Layer]) -> dict[str, Layer]:
+    """Return what there is to compare: the sets of each layer, or layers of one set each."""
+    lonely = {name: sets for name, sets in layers.items() if len(sets) < 2}
+    if len(lonely) == len(layers):
+        alone = {name or label: file for name in lonely for label, file in lonely[name].items()}
+        if len(alone) == 1:
+            ((label, only),) = alone.items()
+            raise ValueError(f"there is only one set to compare: {label!r}, of shape {only.shape}")
+        return {"": alone}
+    if lonely:
+        warnings.warn(f"left out {listing(list(lonely))}: only one set to compare", stacklevel=2)
     labels = {label for sets in layers.values() for label in sets}
-    if lonely := [name for name, sets in layers.items() if len(sets) < 2]:
-        if len(lonely) == len(layers):
-            raise ValueError(
-                f"each of the folders {listing(lonely)} holds only one set; "
-                "to compare those with each other, name the files"
-            )
-        warnings.warn(f"left out {listing(lonely)}: only one set to compare", stacklevel=2)
-    kept: dict[str, Layer] = {name: sets for name, sets in layers.items() if name not in lonely}
+    kept = {name: sets for name, sets in layers.items() if name not in lonely}
     if short := [name for name, sets in kept.items() if len(sets) < len(labels)]:
         lacking = sorted({label for name in short for label in labels - set(kept[name])})
         warnings.warn(f"{listing(lacking)} missing from {listing(short, 4)}", stacklevel=2)
