@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -96,3 +97,24 @@ def test_closed_pipe_and_a_low_limit_on_open_files_lose_nothing(save, sets, tmp_
         done = python(code, "compare", folder, "-o", tmp_path / "out", stdout=closed)
     assert (done.returncode, done.stderr) == (141, "")
     assert (tmp_path / "out/report.html").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("start", "quiet"), [("-m svcca", True), ("bin/svcca", True), ("mine.py", False)]
+)
+def test_ctrl_c_while_numpy_loads_is_quiet_in_the_command_alone(tmp_path, start, quiet):
+    (tmp_path / "bin").mkdir()
+    for script in ("bin/svcca", "mine.py"):
+        (tmp_path / script).write_text("from svcca._cli import main; main()")
+    for folder in (tmp_path, tmp_path / "bin"):
+        (folder / "numpy.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    done = subprocess.run(
+        [sys.executable, *start.split(), "demo"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert ((done.returncode, done.stderr.strip()) == (130, "svcca: interrupted")) == quiet
+    assert ("KeyboardInterrupt" in done.stderr) != quiet

@@ -11,12 +11,14 @@ import importlib
 import io
 import os
 import pkgutil
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 
 from tqdm import tqdm
 
+import svcca._startup as _startup
 from svcca._version import __version__
 
 _MISTAKES = (ValueError, OSError, ImportError, MemoryError)
@@ -28,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # labels come in any script
     try:
         with _plain_warnings():
-            args = _parser().parse_args(argv)
+            args = _parser().parse_args(_joined(sys.argv[1:] if argv is None else argv))
+            _startup.finish()
             args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -36,11 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        with contextlib.suppress(OSError):
-            print("\nsvcca: interrupted", file=sys.stderr, flush=True)
-            sys.stdout.flush()
-        # An orderly exit would wait for threads that are deep inside a library.
-        os._exit(130)
+        _startup.interrupted()
     except _MISTAKES as error:
         print(f"svcca: error: {_describe(error)}", file=sys.stderr)
         return 2
@@ -68,6 +67,17 @@ def _parser() -> argparse.ArgumentParser:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser
+
+
+def _joined(words: Sequence[str]) -> list[str]:
+    """Make one word of `--layers -1,0`: before Python 3.14, argparse takes -1,0 for a flag."""
+    joined = list(words[:1])
+    for word in words[1:]:
+        if re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-\d+,", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _describe(error: Exception) -> str:

@@ -1,0 +1,34 @@
+"""Ctrl-C while the `svcca` command loads NumPy and SciPy, before any of its own code runs.
+
+The package imports this first. In any other program it does nothing.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+
+def interrupted(*_: object) -> NoReturn:
+    """Say so and exit at once: an orderly exit would wait for threads deep inside a library."""
+    with contextlib.suppress(OSError):
+        print("\nsvcca: interrupted", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+    os._exit(130)
+
+
+def finish() -> None:
+    """Let Ctrl-C raise KeyboardInterrupt again, so that a command can tidy up."""
+    if signal.getsignal(signal.SIGINT) is interrupted:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _is_the_command() -> bool:
+    # While `python -m NAME` imports its package, argv[0] is "-m".
+    program = sys.orig_argv[-len(sys.argv)] if sys.argv[:1] == ["-m"] else "".join(sys.argv[:1])
+    return os.path.basename(program) in ("svcca", "svcca.exe", "-msvcca")  # noqa: PTH119 (slow import)
+
+
+if _is_the_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    signal.signal(signal.SIGINT, interrupted)
