@@ -21,7 +21,7 @@ LAYERS = [
     "_activations datasets",
     "_reading",
     "_base",
-    "_core _version",
+    "_core _startup _version",
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()}
 

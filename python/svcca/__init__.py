@@ -4,6 +4,9 @@ Arrays are (samples, features). SVCCA centres each set, keeps the fewest directi
 singular values reach 99% of the total, runs CCA, and averages all the correlations.
 """
 
+import svcca._startup as _startup  # noqa: F401 (first, since the rest takes a while)
+
+# isort: split
 import importlib
 from typing import TYPE_CHECKING
 
