@@ -1,8 +1,4 @@
-"""Reading a groups table as people and spreadsheets save it.
-
-The labels being compared anchor the reading: the delimiter and the label column are those under
-which the most labels are found.
-"""
+"""Reading a groups table: the column that holds most of the labels says which row is whose."""
 
 import csv
 import io
@@ -11,162 +7,140 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from svcca._base.text import read_text
 from svcca._base.words import listing
 
-_DELIMITERS = "\t,;|"
+_MOST_BYTES, _MOST_ROWS, _MOST_COLUMNS = 50_000_000, 500_000, 1_000
 _NO_VALUE = {"", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null"}
-_LABEL_HEADINGS = {"code", "file", "id", "iso", "label", "lang", "language", "name", "set"}
-_INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
+_HEADING = re.compile(r"(?i)[# ]*(code|file|id|iso|key|label|lang(uage)?|layer|model|name|set|tag)")
+_DISGUISE = re.compile(r"^'?0+(?=\d+$)|^'|\.np[yz]$")  # by a spreadsheet or a listing of files
+_END = "end of the table"
 
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-    before_gap: bool = False
-
-    def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
+_Rows = dict[int, list[str]]  # by line number
+_Match = Callable[[str], str | None]
 
 
 def read_groups(path: Path, labels: Sequence[str]) -> dict[str, dict[str, str]]:
     """Return column -> label -> value, for every row of the table."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise ValueError(f"{path} is a spreadsheet; save it as CSV")
+    _check_size(path, path.stat().st_size, _MOST_BYTES, "bytes")
+    text = _plain(read_text(path, cp1252=True))
+    _check_size(path, text.count("\n"), _MOST_ROWS, "lines")
     match = _matcher(labels)
-    rows, key = _split(path, read_text(path), labels, match)
-    header, body = _find_header(rows, key, match)
-    names = _column_names(path, header, body, key)
-
-    columns: dict[str, dict[str, str]] = {name: {} for name in names.values()}
-    lines: dict[str, int] = {}
-    for row in body:
-        found = match(row.cell(key))
-        label = found or row.cell(key)
-        if not label or row.cells == header:
-            continue
-        if found and header and len(row.cells) > len(header):
-            raise ValueError(
-                f"{path}, line {row.line}: {len(row.cells)} cells under {len(header)} headings; "
-                "name every column, and put quotes round a value that holds the delimiter"
-            )
-        for column, name in names.items():
-            value = row.cell(column)
-            if value not in _NO_VALUE and columns[name].setdefault(label, value) != value and found:
-                raise ValueError(
-                    f"{path}: lines {lines[label]} and {row.line} disagree on the {name} of "
-                    f"{label!r}: {columns[name][label]!r} and {value!r}"
-                )
-        lines.setdefault(label, row.line)
-    for name, values in columns.items():
-        _report_spellings(path, name, {values[label] for label in labels if label in values})
-    return columns
-
-
-def _clean(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
-
-
-def _loose(cell: str) -> str:
-    """Undo what a spreadsheet or a listing of files does to a label."""
-    text = re.sub(r"^'|\.np[yz]$", "", _clean(cell).casefold())
-    return re.sub(r"^0+(?=\d+$)", "", text)
-
-
-def _matcher(labels: Sequence[str]) -> Callable[[str], str | None]:
-    exact = {_clean(label): label for label in labels}
-    counts = Counter(map(_loose, labels))
-    loose = {_loose(label): label for label in labels if counts[_loose(label)] == 1}
-    return lambda cell: exact.get(cell) or loose.get(_loose(cell))
-
-
-def _parse(text: str, delimiter: str) -> list[_Row]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=False
-    )
-    rows: list[_Row] = []
-    for record in reader:
-        cells = [_clean(cell) for cell in record]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append(_Row(reader.line_num, cells))
-        elif rows:
-            rows[-1] = rows[-1]._replace(before_gap=True)
-    return rows
-
-
-def _split(
-    path: Path, text: str, labels: Sequence[str], match: Callable[[str], str | None]
-) -> tuple[list[_Row], int]:
-    """Return the rows and the label column."""
-    best: tuple[int, list[_Row], int, str] = (0, [], 0, "")
-    for delimiter in _DELIMITERS:
-        try:
-            rows = _parse(text, delimiter)
-        except csv.Error:
-            continue
-        found = {
-            (column, label)
-            for row in rows
-            if len(row.cells) > 1
-            for column, label in enumerate(map(match, row.cells))
-            if label
-        }
-        counts = Counter(column for column, _ in found)
-        for column in sorted(counts):
-            if counts[column] > best[0]:
-                best = (counts[column], rows, column, delimiter)
-    count, rows, key, delimiter = best
+    readings = (_parse(path, text, delimiter, match) for delimiter in "\t,;|" if delimiter in text)
+    count, key, rows, closed = max(readings, key=lambda each: each[0], default=(0, 0, {}, True))
     if not count:
         raise ValueError(
             f"{path} gives a group for none of the labels {listing(labels)}; it needs a column of "
             "labels and a column of groups, separated by commas, semicolons or tabs"
         )
-    # A quote that is never closed would swallow every later row, this marker included.
-    if _parse(f"{text}\nend", delimiter)[-1].cells != ["end"]:
-        line = rows[-2].line + 1 if len(rows) > 1 else 1
-        raise ValueError(f"{path}: a quote opened on or after line {line} is never closed")
-    return rows, key
+    if not closed:
+        raise ValueError(f"{path}: a quote opened on or after line {max(rows)} is never closed")
+
+    rows = {line: row for line, row in rows.items() if len(row) > key}
+    ours = {line: label for line, row in rows.items() if (label := match(row[key]))}
+    header, first = _find_header(rows, key, list(ours))
+    rows = {line: row for line, row in rows.items() if line >= first and row != header}
+    names = _column_names(path, header, rows, key)
+    columns: dict[str, dict[str, str]] = {name: {} for name in names.values()}
+    lines: dict[str, int] = {}
+    for line, row in rows.items():
+        label = ours.get(line, row[key])
+        if line in ours and 0 < len(header) < len(row):
+            raise ValueError(
+                f"{path}, line {line}: {len(row)} cells under {len(header)} headings; "
+                "name every column, and put quotes round a value that holds the delimiter"
+            )
+        for column, value in enumerate(row):
+            if label and column in names and value not in _NO_VALUE:
+                earlier = columns[names[column]].setdefault(label, value)
+                if earlier != value and line in ours:
+                    raise ValueError(
+                        f"{path}: lines {lines[label]} and {line} disagree on the "
+                        f"{names[column]} of {label!r}: {earlier!r} and {value!r}"
+                    )
+        lines.setdefault(label, line)
+    for name, values in columns.items():
+        _report_spellings(path, name, {values[label] for label in labels if label in values})
+    return columns
 
 
-def _find_header(
-    rows: list[_Row], key: int, match: Callable[[str], str | None]
-) -> tuple[list[str], list[_Row]]:
-    """Return the headings, if there are any, and the rows below them."""
-    labelled = [i for i, row in enumerate(rows) if len(row.cells) > 1 and match(row.cell(key))]
-    filled = Counter(c for i in labelled for c, cell in enumerate(rows[i].cells) if cell)
-    used = {column for column, count in filled.items() if 2 * count > len(labelled)} - {key}
-    if all(rows[i].cells[0].isdecimal() for i in labelled):
+def _check_size(path: Path, count: int, most: int, what: str) -> None:
+    if count > most:
+        raise ValueError(f"{path} has {count:,} {what}, but a groups table may have {most:,}")
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
+
+
+def _matcher(labels: Sequence[str]) -> _Match:
+    exact = {" ".join(_plain(label).split()): label for label in labels}
+    bare = {label: _DISGUISE.sub("", cell.casefold()) for cell, label in exact.items()}
+    counts = Counter(bare.values())
+    loose = {cell: label for label, cell in bare.items() if counts[cell] == 1}
+    return lambda cell: exact.get(cell) or loose.get(_DISGUISE.sub("", cell.casefold()))
+
+
+def _parse(path: Path, text: str, delimiter: str, match: _Match) -> tuple[int, int, _Rows, bool]:
+    """Return the most labels in a column, that column, the rows, and whether quotes are closed."""
+    reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
+    rows, line, row = {}, 1, []
+    try:
+        for record in reader:
+            row = [" ".join(cell.split()) for cell in record]
+            while row and not row[-1]:
+                row.pop()
+            if row and row != [_END]:
+                rows[line] = row
+            line = reader.line_num + 1
+    except csv.Error:
+        return 0, 0, {}, True
+    _check_size(path, max(map(len, rows.values()), default=0), _MOST_COLUMNS, "columns")
+    columns = zip_longest(*(row for row in rows.values() if len(row) > 1), fillvalue="")
+    counts = [len(set(map(match, set(column))) - {None}) for column in columns] or [0]
+    return max(counts), counts.index(max(counts)), rows, row == [_END]
+
+
+def _find_header(rows: _Rows, key: int, ours: list[int]) -> tuple[list[str], int]:
+    """Return the headings, if any, and the next line. Titles and notes may stand above them."""
+    known = [rows[line] for line in ours if len(rows[line]) > 1]
+    filled = Counter(c for row in known for c, cell in enumerate(row) if cell and c != key)
+    used = {column for column, count in filled.items() if 2 * count > len(known)}
+    if all(row[0].isdecimal() for row in known):
         used.discard(0)  # row numbers, which pandas and R leave without a heading
+    values = {(c, cell) for row in known for c, cell in enumerate(row) if cell and c in used}
+    forms = Counter(_form(row[key]) for row in known)
 
-    # Titles and notes may stand above the header, and rows of other labels below it.
-    values = {(column, rows[i].cell(column)) for i in labelled for column in used}
-    start = next(
-        i
-        for i, row in enumerate(rows)
-        if i == labelled[0] or any(cell and (c, cell) in values for c, cell in enumerate(row.cells))
-    )
-    above = [i for i in range(start) if len(rows[i].cells) > 1]
+    above = {}
+    for line, row in rows.items():
+        named = bool(_HEADING.fullmatch(row[key]))
+        like_a_label = not named and 3 * forms[_form(row[key])] > len(known)
+        if len(row) > 1 and (row is known[0] or like_a_label or values & set(enumerate(row))):
+            break
+        complete = all(column < len(row) and row[column] for column in used)
+        remark = row[0].startswith("#") or (
+            line + 1 not in rows and {line + 2, line + 3} <= rows.keys()
+        )
+        if len(row) > 1:
+            above[line] = named and complete, complete, not remark
     if not above:
-        return [], rows[start:]
-
-    def likeness(index: int) -> tuple[bool, bool, bool]:
-        row = rows[index]
-        complete = all(row.cell(column) for column in used)
-        named = row.cell(key).casefold().lstrip("# ") in _LABEL_HEADINGS
-        remark = row.cells[0].startswith("#") or (row.before_gap and not rows[index + 1].before_gap)
-        return named and complete, complete, not remark
-
-    index = max(above, key=likeness)
-    return rows[index].cells, rows[index + 1 :]
+        return [], line
+    line = max(above, key=above.__getitem__)
+    return rows[line], line + 1
 
 
-def _column_names(path: Path, header: list[str], body: list[_Row], key: int) -> dict[int, str]:
-    used = sorted({c for row in body for c, cell in enumerate(row.cells) if cell} - {key})
+def _form(label: str) -> str:
+    """Return what "deu" shares with "fin", and "seed2" with "seed10"."""
+    return re.sub(r"\d+", "0", re.sub("[a-z]", "a", re.sub("[A-Z]", "A", label)))
+
+
+def _column_names(path: Path, header: list[str], rows: _Rows, key: int) -> dict[int, str]:
+    used = [c for c, cells in enumerate(zip_longest(*rows.values())) if c != key and any(cells)]
     if not header:
         return {c: "group" if len(used) == 1 else f"column {c + 1}" for c in used}
     # A column without a heading is a row number, or the like.
