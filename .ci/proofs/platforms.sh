@@ -52,7 +52,7 @@ foreign_packages() {
   for tag in $2; do platforms+=(--platform "$tag"); done
   "$python" -m pip install --quiet --no-compile --no-warn-conflicts --target "$1" \
     "${platforms[@]}" --python-version "$(facts oldest)" --only-binary :all: \
-    numpy scipy scikit-learn threadpoolctl tqdm pandas hypothesis pytest "${@:3}"
+    numpy scipy scikit-learn threadpoolctl tqdm charset-normalizer psutil pandas hypothesis pytest "${@:3}"
 }
 
 # cross_build NAME SUFFIX OPTION...: leaves the package, with a core named _core.SUFFIX, in $work/NAME.
@@ -110,7 +110,7 @@ check_windows() {
   need wine wine64
   local env
   env=$(foreign_python windows win-64)
-  foreign_packages "$env/Lib/site-packages" win_amd64 colorama matplotlib psutil tzdata
+  foreign_packages "$env/Lib/site-packages" win_amd64 colorama matplotlib tzdata
   cross_build windows pyd -DCMAKE_SYSTEM_NAME=Windows -DSVCCA_OPENMP=OFF \
     -DCMAKE_CXX_COMPILER="$(zig_for x86_64-windows-gnu)" -DPython_INCLUDE_DIR="$env/include" \
     -DPython_LIBRARY="$(echo "$env"/libs/python3?*.lib)"
