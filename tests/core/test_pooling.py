@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -51,3 +53,22 @@ def test_float16_sums_do_not_overflow():
 def test_a_bad_argument_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         svcca.mean_pool(**{"hidden": HIDDEN} | arguments)
+
+
+def test_feature_maps_are_pooled_over_space_in_either_layout():
+    maps = np.random.default_rng(0).normal(size=(3, 4, 5, 6))
+    assert_allclose(svcca.mean_pool(maps), maps.mean(axis=(2, 3)))
+    assert_allclose(svcca.mean_pool(maps, channel_axis=-1), maps.mean(axis=(1, 2)))
+    assert_allclose(svcca.mean_pool(HIDDEN.swapaxes(1, 2), MASK, channel_axis=1), POOLED)
+    left = np.broadcast_to(np.arange(6) < 2, (3, 5, 6))
+    assert_allclose(svcca.mean_pool(maps, left), maps[..., :2].mean(axis=(2, 3)))
+
+
+def test_half_precision_is_remembered_through_slices_joins_and_pickles():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=(600, 1, 4))
+    x, y = (svcca.mean_pool((signal @ rng.normal(size=(4, 32))).astype("f2")) for _ in "xy")
+    assert svcca.cca(np.asarray(x), np.asarray(y)).correlations.mean() < 0.5
+    x = pickle.loads(pickle.dumps(np.concatenate([x[:9], x[9:]]) * 2))
+    assert_allclose(svcca.cca(x, np.asarray(y)).correlations, np.ones(4), atol=1e-4)
+    assert type(x.sum()) is np.float32

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from svcca._base.rounded import Rounded
+
 Floats: TypeAlias = NDArray[np.float64]
 
 # The relative spacing of the floating types that NumPy lacks. Their values fit float32 exactly.
@@ -32,7 +34,8 @@ def to_numpy(data: ArrayLike, name: str) -> tuple[NDArray[Any], float]:
         array = array.astype(array.dtype.newbyteorder("="))
 
     rounded_to = array.dtype if array.dtype.kind == "f" else np.dtype(np.float64)
-    return array, epsilon or float(np.finfo(rounded_to).eps)
+    remembered = data.epsilon if isinstance(data, Rounded) else 0
+    return array, max(remembered, epsilon or float(np.finfo(rounded_to).eps))
 
 
 def to_array(data: Any, name: str, *, foreign: bool) -> NDArray[Any]:

@@ -20,8 +20,6 @@ from svcca._base.words import listing
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    # Before Python 3.14, argparse takes the -1,0 of `--layers -1,0` for a flag.
-    parser._negative_number_matcher = re.compile(r"-\d")
     add = parser.add_argument
     add("texts", nargs="+", metavar="TEXT", help="line-aligned files, or a folder of them")
     add("--model", required=True, metavar="NAME", help="a hub name or a folder")

@@ -1,0 +1,43 @@
+"""Arrays of float32 that remember having been computed in a narrower type."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Rounded(np.ndarray[Any, Any]):
+    """An array whose values are good only to the relative spacing `epsilon`.
+
+    The spacing belongs to the class, so slices, arithmetic and pickles keep it. Stored pickles
+    name the subclasses below.
+    """
+
+    epsilon: ClassVar[float]
+    __array_priority__ = 1.0  # so that np.concatenate keeps it too
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array.ndim and array.dtype.kind == "f":
+            return array.view(type(self))
+        return np.asarray(array)[()]
+
+
+class FromBfloat16(Rounded):
+    """Values from a bfloat16 model."""
+
+    epsilon = 2.0**-7
+
+
+class FromFloat16(Rounded):
+    """Values from a float16 model."""
+
+    epsilon = 2.0**-10
+
+
+_KINDS = {"bfloat16": FromBfloat16, "float16": FromFloat16}
+
+
+def rounded(array: NDArray[Any], precision: str | float) -> NDArray[Any]:
+    """Return a view that remembers a half `precision`, given by its name or its spacing."""
+    kinds = (kind for name, kind in _KINDS.items() if precision in (name, kind.epsilon))
+    return array.view(next(kinds, type(array)))
