@@ -32,9 +32,11 @@ pybind11_add_module(_core
   cpp/core/compat/whiten.cpp
   cpp/core/measures/all_pairs.cpp
   cpp/core/measures/cka.cpp
-  cpp/core/measures/measures.cpp
+  cpp/core/measures/mean_correlation.cpp
+  cpp/core/measures/nuclear_form.cpp
+  cpp/core/measures/procrustes.cpp
   cpp/core/measures/pwcca.cpp
-  cpp/core/measures/svcca.cpp
+  cpp/core/measures/table.cpp
   cpp/core/pairs/cca.cpp
   cpp/core/pairs/encode.cpp
   cpp/core/pairs/nuclear_norm.cpp

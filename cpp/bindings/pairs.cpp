@@ -5,6 +5,7 @@
 namespace svcca::bindings {
 namespace {
 
+using pybind11::literals::operator""_a;
 using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
 
 Operand operand_of(const Bytes& bytes) {
@@ -12,9 +13,15 @@ Operand operand_of(const Bytes& bytes) {
 }
 
 Recipe make_recipe(const std::string& measure, double variance, Index rank, bool fast,
-                   bool few_samples) {
+                   bool few_samples, const std::map<std::string, double>& given) {
   const Measure& found = find_measure(measure);
-  return {&found, found.truncates ? Truncation{variance, rank} : Truncation{}, fast, few_samples};
+  Recipe recipe{&found, {}, fast, few_samples, {}};
+  if (found.truncates) recipe.truncation = {variance, rank};
+  for (const Parameter& parameter : found.parameters) {
+    const auto value = given.find(parameter.name);
+    recipe.parameters.push_back(value == given.end() ? parameter.usual : value->second);
+  }
+  return recipe;
 }
 
 py::list prepare(const std::vector<Input>& inputs, const std::vector<std::string>& names,
@@ -44,15 +51,37 @@ py::tuple score(const std::vector<Bytes>& prepared, const Array<std::int64_t>& p
   return py::make_tuple(to_array(std::move(scores)), seconds);
 }
 
+py::dict usual_parameters(const Measure& measure) {
+  py::dict out;
+  for (const auto& [name, usual, whole] : measure.parameters) {
+    out[name] = whole ? py::cast(static_cast<Index>(usual)) : py::cast(usual);
+  }
+  return out;
+}
+
+const char* chance_of(const Measure& measure) {
+  constexpr std::array kNames{"unknown", "subspaces", "kernels", "root of kernels"};
+  return kNames.at(static_cast<std::size_t>(measure.chance));
+}
+
+// The values that Recipe::few_samples may have, the better first.
+std::vector<bool> forms(const Measure& measure, Index samples, const std::vector<Index>& widths) {
+  if (measure.has_few_samples == nullptr || widths.empty()) return {false};
+  const bool few = measure.has_few_samples(samples, widths);
+  return {few, !few};
+}
+
 void bind_measures(py::module_& m) {
   py::class_<Measure>(m, "Measure")
       .def_readonly("name", &Measure::name)
       .def_readonly("truncates", &Measure::truncates)
       .def_readonly("whitens", &Measure::whitens)
+      .def_readonly("takes_basis", &Measure::takes_basis)
       .def_readonly("fewest_samples", &Measure::fewest_samples)
-      .def_property_readonly("chance", [](const Measure& measure) {
-        return std::array{"unknown", "subspaces", "kernels"}[static_cast<int>(measure.chance)];
-      });
+      .def_readonly("revision", &Measure::revision)
+      .def_property_readonly("parameters", usual_parameters)
+      .def_property_readonly("chance", chance_of)
+      .def("forms", forms);
   m.def("find_measure", find_measure, py::return_value_policy::reference);
   m.def("measures", [] {
     std::vector<std::string> names;
@@ -65,7 +94,9 @@ void bind_measures(py::module_& m) {
 
 void bind_pairs(py::module_& m) {
   bind_measures(m);
-  py::class_<Recipe>(m, "Recipe").def(py::init(&make_recipe));
+  py::class_<Recipe>(m, "Recipe")
+      .def(py::init(&make_recipe), "measure"_a, "variance"_a, "rank"_a, "fast"_a, "few_samples"_a,
+           "parameters"_a = py::dict());
   py::class_<OperandHeader>(m, "OperandHeader")
       .def_readonly("rank", &OperandHeader::rank)
       .def_readonly("effective_rank", &OperandHeader::effective_rank)
@@ -75,11 +106,15 @@ void bind_pairs(py::module_& m) {
   py::class_<Footprint>(m, "Footprint")
       .def_readonly("operand", &Footprint::operand)
       .def_readonly("preparing", &Footprint::preparing)
-      .def_readonly("pairing", &Footprint::pairing);
+      .def_readonly("pairing", &Footprint::pairing)
+      .def_readonly("set_cost", &Footprint::set_cost)
+      .def_readonly("pair_cost", &Footprint::pair_cost);
   m.attr("OPERAND_VERSION") = kOperandVersion;
   m.attr("EXACT_TOLERANCE") = kExactTolerance;
   m.attr("FAST_TOLERANCE") = kFastTolerance;
-  m.def("footprint", footprint);
+  m.def("footprint", [](Index samples, Index features, const Recipe& recipe) {
+    return recipe.measure->footprint(samples, features, recipe);
+  });
   m.def("describe", [](const Bytes& bytes) -> OperandHeader { return operand_of(bytes); });
   m.def("prepare_sets", prepare);
   m.def("score_pairs", score);

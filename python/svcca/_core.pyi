@@ -66,12 +66,22 @@ class Measure:
     name: str
     truncates: bool
     whitens: bool
+    takes_basis: bool
     fewest_samples: int
-    chance: Literal["unknown", "subspaces", "kernels"]
+    revision: int
+    parameters: dict[str, float]
+    chance: Literal["unknown", "subspaces", "kernels", "root of kernels"]
+    def forms(self, samples: int, widths: Sequence[int], /) -> list[bool]: ...
 
 class Recipe:
     def __init__(
-        self, measure: str, variance: float, rank: int, fast: bool, few_samples: bool, /
+        self,
+        measure: str,
+        variance: float,
+        rank: int,
+        fast: bool,
+        few_samples: bool,
+        parameters: dict[str, float] = ...,
     ) -> None: ...
 
 class OperandHeader:
@@ -83,6 +93,8 @@ class Footprint:
     operand: float
     preparing: float
     pairing: float
+    set_cost: float
+    pair_cost: float
 
 def measures() -> list[str]: ...
 def find_measure(name: str, /) -> Measure: ...

@@ -17,32 +17,34 @@ std::vector<Index> largest_first(std::size_t count, Size size) {
   return order;
 }
 
-// Orders the pairs in square tiles, whose two groups of operands fit a shared cache together.
-std::vector<Index> schedule(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs) {
+// Orders the pairs in square tiles, whose two groups of operands fit a shared cache together, or
+// else hold `together` operands each.
+std::vector<Index> schedule(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
+                            Index together) {
   constexpr Index kGroupBytes = 4U << 20U;
-  struct Place {
+  struct Seat {
     Index group;
     Index position;
   };
-  std::vector<Place> places(operands.size());
-  Place next{0, 0};
+  std::vector<Seat> seats(operands.size());
+  Seat next{0, 0};
   Index filled = 0;
   for (const Index i :
        largest_first(operands.size(), [&](Index j) { return operands[j].columns; })) {
     filled += operands[i].bytes();
-    if (filled > kGroupBytes) {
+    if (filled > kGroupBytes && next.position % together == 0) {
       ++next.group;
       filled = operands[i].bytes();
     }
-    places[i] = next;
+    seats[i] = next;
     ++next.position;
   }
 
   std::vector<std::pair<std::array<Index, 2>, Index>> keyed(pairs.cols);
   const auto count = static_cast<Index>(operands.size()) + 1;
   for (Index p = 0; p < pairs.cols; ++p) {
-    Place a = places[pairs(0, p)];
-    Place b = places[pairs(1, p)];
+    Seat a = seats[pairs(0, p)];
+    Seat b = seats[pairs(1, p)];
     if (a.position < b.position) std::swap(a, b);
     keyed[p] = {{a.group * count + b.group, a.position * count + b.position}, p};
   }
@@ -53,13 +55,18 @@ std::vector<Index> schedule(const std::vector<Operand>& operands, ConstView<std:
 }
 
 // How many pairs a worker takes at once: enough that the shared counter is seldom touched.
-Index pairs_per_turn(const std::vector<Operand>& operands, Index pairs, int workers) {
+Index pairs_per_turn(const std::vector<Operand>& operands, Index pairs, Index together,
+                     int workers) {
   constexpr Index kProductsPerTurn = 1U << 25U;
+  constexpr Index kMost = 4096;
+  if (together > 1)
+    return std::clamp<Index>(ceil_div(pairs, Index{2} * workers), 1, together * together);
   Index largest = 1;
   for (const Operand& p : operands) {
     largest = std::max(largest, p.samples * padded(p.columns) * padded(p.columns));
   }
-  return std::max<Index>(1, std::min(kProductsPerTurn / largest, pairs / (Index{8} * workers)));
+  return std::clamp<Index>(std::min(kProductsPerTurn / largest, pairs / (Index{8} * workers)), 1,
+                           kMost);
 }
 
 void check_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs) {
@@ -70,19 +77,6 @@ void check_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> p
       throw std::invalid_argument("two prepared sets have different samples or recipes");
     }
   }
-}
-
-std::optional<Scores> score(const Operand& a, const Operand& b, const Recipe& recipe,
-                            Workspace& work, const Job& job) {
-  const bool swapped = a.columns > b.columns;
-  const Operand& narrow = swapped ? b : a;
-  const Operand& broad = swapped ? a : b;
-  work.product.compute(narrow, broad, job);
-  work.clock.lap(Stage::kProduct);
-  auto scores = recipe.measure->reduce(narrow, broad, recipe, work);
-  work.clock.lap(Stage::kOther);
-  if (scores && swapped) std::swap(scores->forward, scores->backward);
-  return scores;
 }
 
 }  // namespace
@@ -108,30 +102,35 @@ StageClock score_pairs(const std::vector<Operand>& operands, ConstView<std::int6
                        const Recipe& recipe, View<double> scores, Job& job) {
   constexpr double kRefused = std::numeric_limits<double>::quiet_NaN();
   check_pairs(operands, pairs);
-  const std::vector<Index> order = schedule(operands, pairs);
-  const Index turn = pairs_per_turn(operands, pairs.cols, job.workers());
+  const Index together = recipe.measure->scorer(recipe)->sets_together();
+  const std::vector<Index> order = schedule(operands, pairs, together);
+  const Index turn = pairs_per_turn(operands, pairs.cols, together, job.workers());
   // Each is made by its own worker, so that it is near that core and shares no cache line.
-  std::vector<std::unique_ptr<Workspace>> workspaces(job.workers());
+  std::vector<std::unique_ptr<Scorer>> scorers(job.workers());
 
   parallel_for(ceil_div(pairs.cols, turn), job, [&](Index item, int worker) {
-    if (!workspaces[worker]) workspaces[worker] = std::make_unique<Workspace>();
-    Workspace& work = *workspaces[worker];
-    work.clock.start();
+    if (!scorers[worker]) scorers[worker] = recipe.measure->scorer(recipe);
+    const Index* own = &order[item * turn];
+    std::vector<Pair> some(std::min(turn, pairs.cols - item * turn));
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      some[i] = {&operands[pairs(0, own[i])], &operands[pairs(1, own[i])], std::nullopt};
+    }
+    scorers[worker]->clock.start();
+    scorers[worker]->score(some, job);
     Index scored = 0;
-    for (Index at = item * turn; at < std::min((item + 1) * turn, pairs.cols); ++at) {
-      const Index p = order[at];
-      const auto result = score(operands[pairs(0, p)], operands[pairs(1, p)], recipe, work, job);
-      scores(0, p) = result ? result->forward : kRefused;
-      scores(1, p) = result ? result->backward : kRefused;
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      const auto& result = some[i].scores;
+      scores(0, own[i]) = result ? result->forward : kRefused;
+      scores(1, own[i]) = result ? result->backward : kRefused;
       scored += result ? 1 : 0;
     }
     job.advance(scored);
   });
 
   StageClock total;
-  for (const auto& work : workspaces) {
-    for (std::size_t i = 0; work && i < total.seconds.size(); ++i) {
-      total.seconds[i] += work->clock.seconds[i];
+  for (const auto& scorer : scorers) {
+    for (std::size_t i = 0; scorer && i < total.seconds.size(); ++i) {
+      total.seconds[i] += scorer->clock.seconds[i];
     }
   }
   return total;

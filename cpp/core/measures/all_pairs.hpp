@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/measures/measures.hpp"
+#include "core/measures/measure.hpp"
 
 namespace svcca {
 

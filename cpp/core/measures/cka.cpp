@@ -4,6 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "core/pairs/product.hpp"
 #include "core/sets/gram.hpp"
 #include "kernels/dispatch.hpp"
 
@@ -88,7 +89,19 @@ double write_features(const Centred& x, bool debiased, Draft& draft, const Job& 
   return whole;
 }
 
-Draft prepare(const Input& input, bool debiased, const Recipe& recipe, const Job& job) {
+OperandHeader largest_cka(Index samples, Index features, const Recipe& recipe) {
+  if (recipe.few_samples) {
+    return shaped(recipe.fast ? Storage::kFloat32 : Storage::kFloat64, samples * (samples + 1) / 2,
+                  1);
+  }
+  OperandHeader header = shaped(Storage::kFloat64, samples, features);
+  header.extra_rows = samples;
+  header.extra_cols = 1;
+  return header;
+}
+
+template <bool debiased>
+Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
   Centred x = centre(input, job);
   x.scale_to_unit_norm();
   OperandHeader header = largest_cka(input.samples, input.features, recipe);
@@ -101,37 +114,64 @@ Draft prepare(const Input& input, bool debiased, const Recipe& recipe, const Job
   return draft;
 }
 
+class Alignment final : public PairScorer {
+ public:
+  using PairScorer::PairScorer;
+
+ private:
+  std::optional<Scores> score_one(const Operand& a, const Operand& b, const Job& job) override {
+    product_.compute(a, b, job);
+    clock.lap(Stage::kProduct);
+    const ConstView<double> m = product_.in_double();
+    const double cosine =
+        recipe.few_samples
+            ? m(0, 0)
+            : squared_norm(m) - kernels().f64.dot(a.extra().data, b.extra().data,
+                                                  std::min(a.extra_rows, b.extra_rows));
+    const double score = std::clamp(cosine, a.effective_rank > 0 ? 0.0 : -1.0, 1.0);
+    return Scores{score, score};
+  }
+
+  Product product_;
+};
+
+Footprint footprint(Index samples, Index features, const Recipe& recipe) {
+  const OperandHeader header = largest_cka(samples, features, recipe);
+  const Index order = recipe.few_samples ? samples : features;
+  const double k = real(padded(header.columns) + kPanel);
+  const double product = real(samples) * real(features) * real(order);
+  // A product of two kernels is bound by memory, not by arithmetic.
+  return {real(header.bytes()),
+          8 * real(order) * real(order) + reading_bytes(samples, features, order),
+          8 * k * (k + 512), product, recipe.few_samples ? 20 * real(header.samples) : product};
+}
+
+// Up to six samples a feature, the n × n kernels take at most thrice the room of the sets.
+bool has_few_samples(Index samples, const std::vector<Index>& widths) {
+  const auto count = static_cast<Index>(widths.size());
+  return samples * count <= 6 * std::accumulate(widths.begin(), widths.end(), Index{0}) ||
+         samples <= *std::max_element(widths.begin(), widths.end());
+}
+
 }  // namespace
 
-Draft prepare_cka(const Input& input, const Recipe& recipe, const Job& job) {
-  return prepare(input, false, recipe, job);
+Measure cka_measure() {
+  Measure measure;
+  measure.name = "cka";
+  measure.chance = Chance::kOfKernels;
+  measure.prepare = prepare<false>;
+  measure.scorer = make_scorer<Alignment>;
+  measure.footprint = footprint;
+  measure.has_few_samples = has_few_samples;
+  return measure;
 }
 
-Draft prepare_debiased_cka(const Input& input, const Recipe& recipe, const Job& job) {
-  return prepare(input, true, recipe, job);
-}
-
-std::optional<Scores> kernel_alignment(const Operand& a, const Operand& b, const Recipe& recipe,
-                                       Workspace& work) {
-  const ConstView<double> m = work.product.in_double();
-  const double cosine =
-      recipe.few_samples
-          ? m(0, 0)
-          : squared_norm(m) - kernels().f64.dot(a.extra().data, b.extra().data,
-                                                std::min(a.extra_rows, b.extra_rows));
-  const double score = std::clamp(cosine, a.effective_rank > 0 ? 0.0 : -1.0, 1.0);
-  return Scores{score, score};
-}
-
-OperandHeader largest_cka(Index samples, Index features, const Recipe& recipe) {
-  if (recipe.few_samples) {
-    return shaped(recipe.fast ? Storage::kFloat32 : Storage::kFloat64, samples * (samples + 1) / 2,
-                  1);
-  }
-  OperandHeader header = shaped(Storage::kFloat64, samples, features);
-  header.extra_rows = samples;
-  header.extra_cols = 1;
-  return header;
+Measure debiased_cka_measure() {
+  Measure measure = cka_measure();
+  measure.name = "cka_debiased";
+  measure.fewest_samples = 4;
+  measure.prepare = prepare<true>;
+  return measure;
 }
 
 }  // namespace svcca

@@ -10,16 +10,11 @@
 //   ⟨e(X), e(Y)⟩ = n / (n − 2) ⟨c(X), c(Y)⟩ + Σr(X) Σr(Y) / (n − 1)
 #pragma once
 
-#include "core/measures/measures.hpp"
+#include "core/measures/measure.hpp"
 
 namespace svcca {
 
-Draft prepare_cka(const Input& input, const Recipe& recipe, const Job& job);
-Draft prepare_debiased_cka(const Input& input, const Recipe& recipe, const Job& job);
-
-std::optional<Scores> kernel_alignment(const Operand& a, const Operand& b, const Recipe& recipe,
-                                       Workspace& work);
-
-OperandHeader largest_cka(Index samples, Index features, const Recipe& recipe);
+Measure cka_measure();
+Measure debiased_cka_measure();
 
 }  // namespace svcca

@@ -4,10 +4,31 @@
 #include <cfloat>
 #include <cmath>
 
+#include "core/base/decompose.hpp"
+#include "core/measures/nuclear_form.hpp"
+#include "core/pairs/product.hpp"
 #include "core/sets/subspace.hpp"
 
 namespace svcca {
 namespace {
+
+// A product's singular vectors, and what is made of them.
+template <class T>
+struct Variates {
+  Matrix<T> left, right, projections, rounded;
+};
+
+struct Workspace final : PairScorer {
+  using PairScorer::PairScorer;
+  std::optional<Scores> score_one(const Operand& a, const Operand& b, const Job& job) override;
+
+  Product product;
+  SymmetricEigen eigen;
+  Svd svd;
+  Matrix<double> gram;
+  Variates<float> single;
+  Variates<double> wide;
+};
 
 OperandHeader header_for(Index samples, Index features, Index rank) {
   OperandHeader header = shaped(Storage::kFloat64, samples, rank);
@@ -153,9 +174,7 @@ double single_error(const Operand& a, const Operand& b, const std::vector<double
                               growth * typical_weight(b) / sums.total[1]);
 }
 
-}  // namespace
-
-Draft prepare_pwcca(const Input& input, const Recipe& /*recipe*/, const Job& job) {
+Draft prepare(const Input& input, const Recipe& /*recipe*/, const Job& job) {
   Factors factors = factor(centre(input, job), {}, kExactTolerance, job);
   Draft draft(header_for(input.samples, input.features, factors.rank()));
   write_basis(factors, draft.dense<double>(), job);
@@ -165,19 +184,40 @@ Draft prepare_pwcca(const Input& input, const Recipe& /*recipe*/, const Job& job
   return draft;
 }
 
-std::optional<Scores> weighted_correlation(const Operand& a, const Operand& b, const Recipe& recipe,
-                                           Workspace& work) {
-  if (!solve_by_gram(recipe.tolerance() / 10, work)) return by_svd(a, b, work).with({});
-  const Index strong = recipe.fast ? count_strong(work.svd.values) : 0;
-  Sums sums = by_eigenvectors(a, b, 0, strong, work, work.single);
-  if (strong > 0 && !(single_error(a, b, work.svd.values, strong, sums) <= 0.8 * kFastTolerance)) {
-    sums = by_eigenvectors(a, b, 0, strong, work, work.wide);
+std::optional<Scores> Workspace::score_one(const Operand& a, const Operand& b, const Job& job) {
+  product.compute(a, b, job);
+  clock.lap(Stage::kProduct);
+  if (!solve_by_gram(recipe.tolerance() / 10, *this)) return by_svd(a, b, *this).with({});
+  const Index strong = recipe.fast ? count_strong(svd.values) : 0;
+  Sums sums = by_eigenvectors(a, b, 0, strong, *this, single);
+  if (strong > 0 && !(single_error(a, b, svd.values, strong, sums) <= 0.8 * kFastTolerance)) {
+    sums = by_eigenvectors(a, b, 0, strong, *this, wide);
   }
-  return sums.with(by_eigenvectors(a, b, strong, a.columns, work, work.wide));
+  return sums.with(by_eigenvectors(a, b, strong, a.columns, *this, wide));
 }
 
-OperandHeader largest_pwcca(Index samples, Index features, const Recipe& /*recipe*/) {
-  return header_for(samples, features, std::min(samples - 1, features));
+Footprint footprint(Index samples, Index features, const Recipe& recipe) {
+  const Index rank = std::min(samples - 1, features);
+  // The loadings are made beside the operand, and turned once for each pair.
+  const double loadings = 8 * real(features) * real(padded(rank));
+  const double k = real(padded(rank) + kPanel);
+  Footprint size = nuclear_footprint(samples, features, recipe);
+  size.operand = real(header_for(samples, features, rank).bytes());
+  size.preparing += loadings;
+  size.pairing = 8 * k * (16 * k + 512) + 2.25 * loadings;
+  return size;
+}
+
+}  // namespace
+
+Measure pwcca_measure() {
+  Measure measure;
+  measure.name = "pwcca";
+  measure.whitens = true;
+  measure.prepare = prepare;
+  measure.scorer = make_scorer<Workspace>;
+  measure.footprint = footprint;
+  return measure;
 }
 
 }  // namespace svcca

@@ -8,15 +8,10 @@
 // both precisions find them in float64, and the fast one uses float32 only from there on.
 #pragma once
 
-#include "core/measures/measures.hpp"
+#include "core/measures/measure.hpp"
 
 namespace svcca {
 
-Draft prepare_pwcca(const Input& input, const Recipe& recipe, const Job& job);
-
-std::optional<Scores> weighted_correlation(const Operand& a, const Operand& b, const Recipe& recipe,
-                                           Workspace& work);
-
-OperandHeader largest_pwcca(Index samples, Index features, const Recipe& recipe);
+Measure pwcca_measure();
 
 }  // namespace svcca

@@ -1,0 +1,74 @@
+#include "core/measures/mean_correlation.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "core/measures/nuclear_form.hpp"
+#include "core/sets/single_factor.hpp"
+
+namespace svcca {
+namespace {
+
+// The basis by float32 products, if that proves accurate enough.
+std::optional<Draft> basis_in_single(const Centred& x, Truncation truncation, const Job& job) {
+  const auto single = factor_in_single(x, truncation, job);
+  if (!single) return std::nullopt;
+  const Index k = single->factors.rank();
+  const auto mass = static_cast<double>(k);
+  if (!(single->turn <= kBasisShare * mass)) return std::nullopt;
+
+  auto [draft, squared_lengths] =
+      encode_fast(x.input.samples, k, mass, basis_of<float>(single->factors, job));
+  for (const double square : squared_lengths) draft.drift.include(std::abs(square - 1) / 2);
+  draft.drift.sum += single->turn;
+  draft.drift.largest += single->turn;
+  draft.mass = mass;
+  if (!(draft.drift.sum <= kBasisShare * mass)) return std::nullopt;
+  return std::move(draft);
+}
+
+Draft basis(const Input& input, const Recipe& recipe, const Job& job) {
+  Centred x = centre(input, job);
+  if (input.orthonormal) {
+    for (Index j = 0; j < input.features; ++j) x.gain[j] = 1 / x.unit[j];  // its own scale
+    return encode(input.samples, input.features, static_cast<double>(input.features),
+                  samples_of(x, job), recipe);
+  }
+  if (recipe.fast) {
+    if (auto draft = basis_in_single(x, recipe.truncation, job)) return std::move(*draft);
+  }
+  // The fast path leaves this step a hundredth of its tolerance, too little to keep account of.
+  const double tolerance = recipe.fast ? kFastTolerance / 100 : kExactTolerance;
+  const Factors factors = factor(std::move(x), recipe.truncation, tolerance, job);
+  return encode(input.samples, factors.rank(), static_cast<double>(factors.rank()),
+                basis_of<double>(factors, job), recipe);
+}
+
+Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
+  Draft draft = basis(input, recipe, job);
+  draft.rank = draft.columns;
+  draft.effective_rank = draft.mass;
+  return draft;
+}
+
+}  // namespace
+
+Measure cca_measure() {
+  Measure measure;
+  measure.name = "cca";
+  measure.whitens = measure.takes_basis = true;
+  measure.chance = Chance::kOfSubspaces;
+  measure.prepare = prepare;
+  measure.scorer = [](const Recipe& recipe) { return nuclear_scorer(recipe, false); };
+  measure.footprint = nuclear_footprint;
+  return measure;
+}
+
+Measure svcca_measure() {
+  Measure measure = cca_measure();
+  measure.name = "svcca";
+  measure.truncates = true;
+  return measure;
+}
+
+}  // namespace svcca

@@ -1,0 +1,155 @@
+// What a similarity measure is: a way to prepare a set, a way to score prepared sets, and what
+// those cost. Each measure fills in a `Measure` in a file of its own, and table.cpp lists them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/tolerances.hpp"
+#include "core/pairs/operand.hpp"
+#include "core/pairs/stages.hpp"
+#include "core/sets/factor.hpp"
+
+namespace svcca {
+
+struct Measure;
+
+constexpr double real(Index count) { return static_cast<double>(count); }
+
+// Everything that decides an operand besides the set itself. The two sides of a pair must agree.
+struct Recipe {
+  const Measure* measure;
+  Truncation truncation;
+  bool fast;
+  bool few_samples;                // of a measure with two forms, the one that is n × n
+  std::vector<double> parameters;  // one for each of measure->parameters
+
+  [[nodiscard]] double tolerance() const { return fast ? kFastTolerance : kExactTolerance; }
+};
+
+struct Scores {
+  double forward;   // of a against b
+  double backward;  // of b against a
+};
+
+struct Pair {
+  const Operand* a;
+  const Operand* b;
+  std::optional<Scores> scores;  // empty if the operands are too coarse for the recipe's tolerance
+};
+
+// One thread's part in the pair loop. Its memory grows to the largest pair, which comes first.
+class Scorer {
+ public:
+  StageClock clock;
+
+  explicit Scorer(Recipe given) : recipe(std::move(given)) {}
+  Scorer(const Scorer&) = delete;
+  Scorer& operator=(const Scorer&) = delete;
+  virtual ~Scorer() = default;
+
+  // A pair's scores must not depend on the pairs that come with it.
+  virtual void score(std::vector<Pair>& pairs, const Job& job) = 0;
+
+  // It works best on all the pairs between this many sets and as many others.
+  [[nodiscard]] virtual Index sets_together() const { return 1; }
+
+  const Recipe recipe;
+};
+
+// A scorer that takes its pairs one at a time.
+class PairScorer : public Scorer {
+ public:
+  using Scorer::Scorer;
+
+  void score(std::vector<Pair>& pairs, const Job& job) final {
+    for (Pair& pair : pairs) {
+      const bool swapped = pair.a->columns > pair.b->columns;
+      pair.scores = swapped ? score_one(*pair.b, *pair.a, job) : score_one(*pair.a, *pair.b, job);
+      if (pair.scores && swapped) std::swap(pair.scores->forward, pair.scores->backward);
+      clock.lap(Stage::kOther);
+    }
+  }
+
+ private:
+  // a has no more columns than b.
+  virtual std::optional<Scores> score_one(const Operand& a, const Operand& b, const Job& job) = 0;
+};
+
+template <class Kind>
+std::unique_ptr<Scorer> make_scorer(const Recipe& recipe) {
+  return std::make_unique<Kind>(recipe);
+}
+
+// Given a copy of an operand, makes it that of the set whose sample i is the original's order[i].
+using Shuffle = std::function<void(const std::vector<Index>& order, const Draft& copy)>;
+
+// For an operand whose samples are the columns of its float64 matrix, and nowhere else.
+inline Shuffle shuffle_columns(const Operand& operand) {
+  return [from = operand.dense<double>()](const std::vector<Index>& order, const Draft& copy) {
+    const View<double> to = copy.dense<double>();
+    for (Index i = 0; i < to.cols; ++i) std::copy_n(from.col(order[i]), to.rows, to.col(i));
+  };
+}
+
+// For a set of some shape: upper bounds in bytes, and rough times in multiplications.
+struct Footprint {
+  double operand;
+  double preparing;  // one thread's work space, besides the operand
+  double pairing;    // one thread's work space, for two sets of this shape
+  double set_cost;
+  double pair_cost;
+};
+
+// The bytes that it takes to read a set in blocks and multiply them, for a result of some order.
+inline double reading_bytes(Index samples, Index features, Index order) {
+  constexpr double kBlasBuffers = 1U << 21U;
+  constexpr double kVectorsAFeature = 16;
+  const double block =
+      real(order) * real(std::min(block_samples(features), std::max(samples, features)));
+  return 8 * (3 * block + kVectorsAFeature * real(features)) + kBlasBuffers;
+}
+
+// The expected score of unrelated sets, from n and the effective ranks a and b of their operands.
+enum class Chance : std::uint8_t {
+  kUnknown,
+  kOfSubspaces,    // that of two random subspaces of those ranks
+  kOfKernels,      // √(ab) / (n − 1)
+  kRootOfKernels,  // the square root of that
+};
+
+// An option that users give in `measure_params`. It is a number above 0.
+struct Parameter {
+  const char* name;
+  double usual;
+  bool whole = false;
+};
+
+struct Measure {
+  const char* name = nullptr;
+  std::vector<Parameter> parameters;
+  bool truncates = false;    // takes `variance` and `rank`
+  bool whitens = false;      // made of canonical correlations, which saturate when samples are few
+  bool takes_basis = false;  // depends only on a set's span, so an orthonormal basis can stand in
+  Chance chance = Chance::kUnknown;
+  Index fewest_samples = 2;
+  int revision = 0;  // raise it when old checkpoints of this measure must no longer be used
+
+  // Throws std::invalid_argument, worded to follow the set's name, where the measure is undefined.
+  Draft (*prepare)(const Input&, const Recipe&, const Job&) = nullptr;
+  std::unique_ptr<Scorer> (*scorer)(const Recipe&) = nullptr;
+  Footprint (*footprint)(Index samples, Index features, const Recipe&) = nullptr;
+  // Of an exact operand, which must outlive the result.
+  Shuffle (*shuffle)(const Operand&) = shuffle_columns;
+  // Only for a measure with two forms: whether sets of these widths are better off n × n.
+  bool (*has_few_samples)(Index samples, const std::vector<Index>& widths) = nullptr;
+};
+
+const std::vector<Measure>& measures();
+
+// Throws std::invalid_argument, with the known names.
+const Measure& find_measure(const std::string& name);
+
+}  // namespace svcca

@@ -1,0 +1,65 @@
+#include "core/measures/nuclear_form.hpp"
+
+#include "core/pairs/nuclear_norm.hpp"
+
+namespace svcca {
+namespace {
+
+class NuclearScorer final : public PairScorer {
+ public:
+  NuclearScorer(const Recipe& given, bool graded) : PairScorer(given), graded_(graded) {}
+
+ private:
+  std::optional<Scores> score_one(const Operand& a, const Operand& b, const Job& job) override {
+    product_.compute(a, b, job);
+    clock.lap(Stage::kProduct);
+    const double mass = std::min(a.mass, b.mass);
+    // An exact score shares its tolerance with two bases; a fast one has them in its product's
+    // error.
+    const double tolerance = recipe.fast ? 0.98 * kFastTolerance : 0.5 * kExactTolerance;
+    const auto sum = nuclear_norm_.of(product_, tolerance * mass, graded_, clock);
+    if (!sum) return std::nullopt;
+    const double score = std::clamp(*sum / mass, 0.0, 1.0);
+    return Scores{score, score};
+  }
+
+  bool graded_;
+  Product product_;
+  NuclearNorm nuclear_norm_;
+};
+
+}  // namespace
+
+BlockSource<double> samples_of(const Centred& x, const Job& job) {
+  return [&](const BasisSink<double>& sink) { for_each_block<double>(x, job, sink); };
+}
+
+Draft encode(Index samples, Index columns, double mass, const BlockSource<double>& source,
+             const Recipe& recipe) {
+  Draft draft = recipe.fast ? encode_fast(samples, columns, mass, narrowed(source)).draft
+                            : encode_exact(samples, columns, source);
+  draft.mass = mass;
+  return draft;
+}
+
+std::unique_ptr<Scorer> nuclear_scorer(const Recipe& recipe, bool graded) {
+  return std::make_unique<NuclearScorer>(recipe, graded);
+}
+
+Footprint nuclear_footprint(Index samples, Index features, const Recipe& recipe) {
+  Index columns = std::min(samples - 1, features);
+  if (recipe.truncation.rank > 0) columns = std::min(columns, recipe.truncation.rank);
+  Index operand =
+      shaped(recipe.fast ? Storage::kFloat32 : Storage::kFloat64, samples, columns).bytes();
+  // Padding makes the integer storage the larger one for a few columns.
+  if (recipe.fast) operand = std::max(operand, shaped(Storage::kInt16, samples, columns).bytes());
+
+  // The work is on the smaller side, where the SVD route holds the most at once.
+  const Index order = std::min(samples, features);
+  const double k = real(padded(columns) + kPanel);
+  return {real(operand), 72 * real(order) * real(order) + reading_bytes(samples, features, order),
+          8 * k * (5 * k + 512), 4 * real(samples) * real(features) * real(order),
+          real(samples + columns) * real(columns) * real(columns)};
+}
+
+}  // namespace svcca

@@ -1,0 +1,37 @@
+#include "core/measures/procrustes.hpp"
+
+#include "core/measures/nuclear_form.hpp"
+
+namespace svcca {
+namespace {
+
+Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
+  Centred x = centre(input, job);
+  x.scale_to_unit_norm();
+  const Index rank = rank_limit(x);
+  // A wide set is replaced by UΣ, a rotation of it with fewer columns.
+  std::optional<Factors> factors;
+  BlockSource<double> source = samples_of(x, job);
+  if (input.wide()) {
+    factors = factor_whole(x, recipe.tolerance() / 100, job);
+    scale(factors->vectors, [&](Index, Index j) { return factors->values[j]; });
+    source = basis_of<double>(*factors, job);
+  }
+  Draft draft =
+      encode(input.samples, factors ? factors->rank() : input.features, 1, source, recipe);
+  draft.rank = rank;
+  return draft;
+}
+
+}  // namespace
+
+Measure procrustes_measure() {
+  Measure measure;
+  measure.name = "procrustes";
+  measure.prepare = prepare;
+  measure.scorer = [](const Recipe& recipe) { return nuclear_scorer(recipe, true); };
+  measure.footprint = nuclear_footprint;
+  return measure;
+}
+
+}  // namespace svcca
