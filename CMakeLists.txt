@@ -18,7 +18,7 @@ find_package(Threads REQUIRED)
 
 pybind11_add_module(_core
   cpp/bindings/compat.cpp
-  cpp/bindings/factor.cpp
+  cpp/bindings/subspaces.cpp
   cpp/bindings/module.cpp
   cpp/bindings/moments.cpp
   cpp/bindings/pairs.cpp
@@ -49,7 +49,7 @@ pybind11_add_module(_core
   cpp/core/sets/gram.cpp
   cpp/core/sets/input.cpp
   cpp/core/sets/noise_floor.cpp
-  cpp/core/sets/single_factor.cpp
+  cpp/core/sets/factor_float32.cpp
   cpp/core/sets/subspace.cpp
   cpp/core/streaming/moments.cpp
   cpp/core/streaming/whiten_moments.cpp

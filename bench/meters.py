@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 import svcca
 from baselines import TUNED, Array, Baseline
 from svcca import _core
-from svcca._base.machine import worker_count
+from svcca._base.cores import worker_count
 from workloads import synthetic_sets
 
 CORES = worker_count()

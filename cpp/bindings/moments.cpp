@@ -26,14 +26,16 @@ py::array merged(const Array<double>& a, Index a_samples, const Array<double>& b
 }
 
 py::tuple whitened(const Array<double>& table, Index samples, Index x_features,
-                   std::array<double, 2> epsilons, double variance, Index rank, const Job& job) {
+                   std::array<double, 2> epsilons, double variance, Index rank, bool standardize,
+                   const Job& job) {
   const Moments moments = moments_of(table, samples);
   const Index y_features = moments.features() - x_features;
   if (std::min(x_features, y_features) < 1 || std::max(x_features, y_features) >= samples) {
     throw py::value_error("the widths do not match the moments");
   }
-  auto out = without_gil(
-      [&] { return whiten_moments(moments, x_features, epsilons, {variance, rank}, job); });
+  auto out = without_gil([&] {
+    return whiten_moments(moments, x_features, epsilons, {variance, rank}, standardize, job);
+  });
   py::list sides;
   for (WhitenedSide& side : out.sides) {
     sides.append(py::make_tuple(to_array(std::move(side.weights)), to_array(side.mean),

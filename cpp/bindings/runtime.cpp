@@ -31,6 +31,7 @@ void bind_runtime(py::module_& m) {
   py::register_local_exception_translator(translate);
   m.def("bind_lapack", bind_lapack);
   m.def("lapack_integer_bits", lapack::integer_bits);
+  m.def("processors", processors);
   m.def("threading_backend", threading_backend);
   m.def("use_kernels", use_kernels);
   m.def("active_kernels", [] { return kernels().name; });

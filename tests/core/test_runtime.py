@@ -15,7 +15,7 @@ import threadpoolctl
 import oracle
 import svcca
 from svcca import _core
-from svcca._base import machine, runtime
+from svcca._base import cores, machine, runtime
 
 SETS = oracle.related_sets(0, 800, [120] * 6, np.float32)
 
@@ -139,24 +139,23 @@ def test_the_environment_forces_kernels_and_threads():
     assert f"runs the kernels {', '.join(_core.supported_kernels())}, not 'sse9'" in refused
 
 
-@pytest.mark.parametrize(
-    ("own", "files"),
-    [
-        ("0::/job/step", {"job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000"}),
-        (
-            "3:cpu,cpuacct:/",
-            {"cpu,cpuacct/cpu.cfs_quota_us": "300", "cpu,cpuacct/cpu.cfs_period_us": "100"},
-        ),
-    ],
-)
-def test_the_default_thread_count_honours_affinity_and_quotas(own, files, tmp_path, monkeypatch):
-    for name, text in {**files, "own": own}.items():
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+def test_the_default_thread_count_honours_the_quota_of_a_parent_group(tmp_path, monkeypatch):
+    files = {"job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000"}
+    for name, text in {**files, "own": "0::/job/step"}.items():
         Path(tmp_path, name).parent.mkdir(parents=True, exist_ok=True)
         Path(tmp_path, name).write_text(text)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
     for allowed, expected in ((16, 3), (2, 2)):
-        monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=allowed: range(n), raising=False)
-        assert machine.worker_count() == expected
-    assert machine.worker_count(1000) <= 64
+        monkeypatch.setattr("joblib.cpu_count", lambda n=allowed: n)
+        assert cores.worker_count() == expected
+    assert cores.worker_count(1000) <= 64
+
+
+@pytest.mark.parametrize("setting", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "cores"}])
+def test_thread_placement_leaves_every_core_in_use(setting, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    result = python("import svcca._base.cores as c; print(c.worker_count())", **setting)
+    assert result.stdout == f"{cores.worker_count()}\n", result.stderr

@@ -5,6 +5,10 @@
 #include <thread>
 #include <vector>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 namespace svcca {
 namespace {
 
@@ -56,6 +60,14 @@ void parallel_for(Index count, const Job& job, const std::function<void(Index, i
     work();
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+int processors() {
+#ifdef _OPENMP
+  return omp_get_num_procs();
+#else
+  return 0;
+#endif
 }
 
 const char* threading_backend() {

@@ -45,6 +45,9 @@ void in_parts(Index count, const Job& job, Use use) {
   });
 }
 
+// The processors that OpenMP may use, even if it has bound this thread to one; 0 without OpenMP.
+int processors();
+
 // "OpenMP" or "std::thread".
 const char* threading_backend();
 

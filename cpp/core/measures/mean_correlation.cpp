@@ -4,14 +4,14 @@
 #include <utility>
 
 #include "core/measures/nuclear_form.hpp"
-#include "core/sets/single_factor.hpp"
+#include "core/sets/factor_float32.hpp"
 
 namespace svcca {
 namespace {
 
 // The basis by float32 products, if that proves accurate enough.
 std::optional<Draft> basis_in_single(const Centred& x, Truncation truncation, const Job& job) {
-  const auto single = factor_in_single(x, truncation, job);
+  const auto single = factor_in_float32(x, truncation, job);
   if (!single) return std::nullopt;
   const Index k = single->factors.rank();
   const auto mass = static_cast<double>(k);

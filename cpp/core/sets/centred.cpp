@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/sets/noise_floor.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -138,6 +139,13 @@ Index Centred::varying_features() const {
 }
 
 int Centred::scale_together() {
+  if (input.standardize) {
+    standardise(*this);
+    const double length = std::sqrt(static_cast<double>(input.samples - 1));
+    const int exponent = -std::ilogb(length);
+    for (double& factor : gain) factor *= std::ldexp(length, exponent);
+    return exponent;
+  }
   int longest = std::numeric_limits<int>::min() / 2;
   for (Index j = 0; j < input.features; ++j) {
     if (spread[j] > 0) longest = std::max(longest, std::ilogb(spread[j]) - std::ilogb(unit[j]));

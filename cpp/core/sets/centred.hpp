@@ -26,6 +26,7 @@ struct Centred {
   [[nodiscard]] Index varying_features() const;
 
   // Multiplies the whole set by 2 to the power returned, so that its longest feature is near 1.
+  // A set that is to be standardized is made so first.
   int scale_together();
   void scale_to_unit_norm();
 

@@ -95,12 +95,9 @@ void drop_noise(Factors& f) {
 
 Factors scale_for(Centred x, Truncation truncation) {
   Factors f{std::move(x), {}, {}, {}};
+  f.x.scale_together();
   f.standardised = truncation.keeps_all(rank_limit(f.x));
-  if (f.standardised) {
-    standardise(f.x);
-  } else {
-    f.x.scale_together();
-  }
+  if (f.standardised) standardise(f.x);
   return f;
 }
 

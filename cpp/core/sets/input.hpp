@@ -33,8 +33,9 @@ struct Input {
   Index features;
   Index sample_stride;
   Index feature_stride;
-  double epsilon;    // the relative spacing of the type that the values were rounded to
-  bool orthonormal;  // already a centred orthonormal basis
+  double epsilon;            // the relative spacing of the type that the values were rounded to
+  bool orthonormal;          // already a centred orthonormal basis
+  bool standardize = false;  // the set meant is the one whose features have unit variance
 
   [[nodiscard]] bool wide() const { return features >= samples; }
   // Each feature's samples lie together, as in the transpose of a C-ordered array.

@@ -19,6 +19,7 @@ struct Part {
   Index first;
   Index count;
   double epsilon;
+  bool standardize;
 };
 
 // All that `centre` would have found. It has no data to load.
@@ -27,7 +28,8 @@ Centred centred_part(const Moments& m, Part part) {
   const auto slice = [&](const double* column) {
     return std::vector<double>(column + part.first, column + part.first + part.count);
   };
-  Centred x{{nullptr, Dtype::kFloat64, m.samples, part.count, 0, 0, part.epsilon, false},
+  Centred x{{nullptr, Dtype::kFloat64, m.samples, part.count, 0, 0, part.epsilon, false,
+             part.standardize},
             slice(m.unit()),
             slice(m.pivot()),
             slice(m.shift()),
@@ -110,10 +112,10 @@ WhitenedSide whiten_part(const Moments& m, Part part, Truncation truncation, con
 
 WhitenedMoments whiten_moments(const Moments& moments, Index x_features,
                                std::array<double, 2> epsilons, Truncation truncation,
-                               const Job& job) {
+                               bool standardize, const Job& job) {
   const Index y_features = moments.features() - x_features;
-  const std::array parts{Part{0, x_features, epsilons[0]},
-                         Part{x_features, y_features, epsilons[1]}};
+  const std::array parts{Part{0, x_features, epsilons[0], standardize},
+                         Part{x_features, y_features, epsilons[1], standardize}};
   WhitenedMoments out;
   parallel_for(2, job, [&](Index i, int) {
     out.sides[i] = whiten_part(moments, parts[i], truncation, job);

@@ -26,6 +26,6 @@ struct WhitenedMoments {
 // `epsilons` are those of the two Inputs. There must be more samples than either has features.
 WhitenedMoments whiten_moments(const Moments& moments, Index x_features,
                                std::array<double, 2> epsilons, Truncation truncation,
-                               const Job& job);
+                               bool standardize, const Job& job);
 
 }  // namespace svcca

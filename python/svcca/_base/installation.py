@@ -7,7 +7,7 @@ import scipy
 import threadpoolctl
 
 import svcca._core as _core
-from svcca._base.machine import worker_count
+from svcca._base.cores import worker_count
 from svcca._version import __version__
 
 

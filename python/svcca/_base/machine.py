@@ -1,4 +1,4 @@
-"""The cores, memory and scratch space that this process may use."""
+"""The memory and scratch space that this process may use."""
 
 import ctypes
 import functools
@@ -9,11 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from svcca._base.options import check_count
 from svcca._base.sizes import format_size
-
-# OpenBLAS has a fixed number of buffers, and aborts when more threads than that call it at once.
-_MOST_WORKERS = 24 if sys.platform == "win32" else 64
 
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -21,24 +17,18 @@ _MEMINFO = Path("/proc/meminfo")
 _MOUNTS = Path("/proc/self/mounts")
 
 
-def worker_count(n_threads: int | None = None) -> int:
-    """Return the number of workers for a caller's `n_threads`; None and -1 mean all."""
-    every = n_threads is None or n_threads == -1
-    return min(_default_threads() if every else check_count(n_threads, "n_threads"), _MOST_WORKERS)
-
-
 def available_memory() -> float:
     """Return the bytes that can be allocated without swapping or being killed; inf if unknown."""
     free = [_fields(_MEMINFO).get("MemAvailable:", _physical_memory() / 1024) * 1024]
-    for group in _cgroups("memory"):
+    for group in cgroups("memory"):
         stat = _fields(group / "memory.stat")
         # Cached files count as used, but are given up on demand.
         cached = sum(
             stat.get(f"total_{key}", stat.get(key, 0)) for key in ("active_file", "inactive_file")
         )
         for limit, usage in (("max", "current"), ("limit_in_bytes", "usage_in_bytes")):
-            for most in _numbers(group / f"memory.{limit}"):
-                free.append(most - sum(_numbers(group / f"memory.{usage}")) + cached)
+            for most in cgroup_numbers(group / f"memory.{limit}"):
+                free.append(most - sum(cgroup_numbers(group / f"memory.{usage}")) + cached)
     return max(min(free), 0)
 
 
@@ -71,21 +61,6 @@ def _malloc_trim() -> Callable[[int], int] | None:
     return getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
-def _default_threads() -> int:
-    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if asked.isdecimal() and int(asked) > 0:
-        return int(asked)
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = [len(affinity(0)) if affinity else os.cpu_count() or 1]
-    for group in _cgroups("cpu"):
-        share = _numbers(group / "cpu.max") or (
-            _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
-        )
-        if len(share) == 2:  # an unlimited quota is "max" or -1
-            cores.append(math.ceil(share[0] / share[1]))
-    return max(min(cores), 1)
-
-
 def _physical_memory() -> float:
     """Return the bytes that are free on Windows, and elsewhere all that there are."""
     if sys.platform == "win32":
@@ -98,7 +73,7 @@ def _physical_memory() -> float:
         return math.inf
 
 
-def _cgroups(controller: str) -> Iterator[Path]:
+def cgroups(controller: str) -> Iterator[Path]:
     """Yield this process's control group and its ancestors, any of which may set a limit."""
     for line in _read(_OWN_CGROUPS).splitlines():
         _, controllers, path = line.split(":", 2)
@@ -115,7 +90,8 @@ def _read(path: Path) -> str:
         return ""
 
 
-def _numbers(path: Path) -> list[int]:
+def cgroup_numbers(path: Path) -> list[int]:
+    """Return the numbers in a control group's file: none if it is missing or says "max"."""
     return [int(word) for word in _read(path).split() if word.isdecimal()]
 
 

@@ -10,7 +10,7 @@ from scipy.linalg import cython_blas, cython_lapack
 
 import svcca._core as _core
 from svcca._base.blas_gate import BlasGate
-from svcca._base.machine import worker_count
+from svcca._base.cores import worker_count
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
-from svcca._base.machine import worker_count
+from svcca._base.cores import worker_count
 from svcca._base.runtime import SMALL_WORK, run, run_few
 from svcca._compat.inputs import Activations, Array, locating_bad_values, steps_for
 

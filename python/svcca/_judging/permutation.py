@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
-from svcca._base.machine import require_memory, worker_count
+from svcca._base.cores import worker_count
+from svcca._base.machine import require_memory
 from svcca._base.options import check_count
 from svcca._base.progress import Progress, reporter
 from svcca._base.results import Result

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import svcca._core as _core
-from svcca._base.machine import worker_count
+from svcca._base.cores import worker_count
 from svcca._base.progress import Progress
 from svcca._base.sizes import parse_size
 from svcca._reading.array_files import File

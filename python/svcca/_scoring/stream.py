@@ -87,7 +87,9 @@ class Stream(Result):
         cost = 4.0 * (x_width**3 + y_width**3)
         self._require_tables(3)
         cross, sides = run_few(
-            lambda job: _core.whiten_moments(table, n, x_width, self.epsilons, variance, rank, job),
+            lambda job: _core.whiten_moments(
+                table, n, x_width, self.epsilons, variance, rank, False, job
+            ),
             problems=2,
             cost=cost,
         )

@@ -1,4 +1,4 @@
-#include "core/sets/single_factor.hpp"
+#include "core/sets/factor_float32.hpp"
 
 #include <cfloat>
 #include <cmath>
@@ -82,11 +82,11 @@ bool rank_is_certain(const std::vector<double>& eigenvalues, Truncation truncati
 
 }  // namespace
 
-std::optional<SingleFactors> factor_in_single(Centred x, Truncation truncation, const Job& job) {
+std::optional<RoughFactors> factor_in_float32(Centred x, Truncation truncation, const Job& job) {
   constexpr double kSmallestRatio = 1e-6;
+  x.scale_together();
   const Index limit = rank_limit(x);
   if (truncation.keeps_all(limit)) return std::nullopt;
-  x.scale_together();
   const SingleGram g = single_gram(x, job);
   SymmetricEigen eigen;
   if (!eigen.compute(g.upper)) return std::nullopt;
@@ -99,7 +99,7 @@ std::optional<SingleFactors> factor_in_single(Centred x, Truncation truncation, 
     return std::nullopt;
   }
 
-  SingleFactors out{{std::move(x), {}, {}, {}}, 0};
+  RoughFactors out{{std::move(x), {}, {}, {}}, 0};
   Matrix<double>& vectors = out.factors.vectors;
   eigen.leading_vectors<double>(vectors.reshape(g.upper.rows, std::min(k + 1, g.upper.rows)));
   if (k < limit) {

@@ -14,12 +14,12 @@
 
 namespace svcca {
 
-struct SingleFactors {
+struct RoughFactors {
   Factors factors;
   double turn;  // the estimated angle between the kept subspace and the true one
 };
 
 // Empty if the kept rank might differ from float64's, or if nothing is to be truncated.
-std::optional<SingleFactors> factor_in_single(Centred x, Truncation truncation, const Job& job);
+std::optional<RoughFactors> factor_in_float32(Centred x, Truncation truncation, const Job& job);
 
 }  // namespace svcca

@@ -21,7 +21,7 @@ Dtype dtype_of(const py::dtype& type) {
   return found->second;
 }
 
-Input make_input(const py::array& array, double epsilon, bool orthonormal) {
+Input make_input(const py::array& array, double epsilon, bool orthonormal, bool standardize) {
   if (array.ndim() != 2 || array.size() == 0)
     throw py::value_error("expected a 2-D array with entries");
   return {static_cast<const std::byte*>(array.data()),
@@ -31,7 +31,8 @@ Input make_input(const py::array& array, double epsilon, bool orthonormal) {
           array.strides(0),
           array.strides(1),
           epsilon,
-          orthonormal};
+          orthonormal,
+          standardize};
 }
 
 py::list find_defects(const std::vector<Input>& inputs, const Job& job) {
@@ -115,8 +116,10 @@ py::array permuted(const Array<double>& a, const Array<double>& b,
 
 }  // namespace
 
-void bind_factor(py::module_& m) {
-  py::class_<Input>(m, "Input").def(py::init(&make_input), py::keep_alive<1, 2>());
+void bind_subspaces(py::module_& m) {
+  py::class_<Input>(m, "Input")
+      .def(py::init(&make_input), py::keep_alive<1, 2>(), py::arg("array"), py::arg("epsilon"),
+           py::arg("orthonormal"), py::arg("standardize") = false);
   m.def("find_defects", find_defects);
   m.def("truncated_svds", truncated_svds);
   m.def("cross_product", cross_product);
