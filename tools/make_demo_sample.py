@@ -1,9 +1,9 @@
 """Make the sample behind `svcca demo` and `svcca.datasets.load_languages`.
 
-    pip install ".[hf]" && python -m svcca.datasets._make -o languages.npz
+    pip install ".[hf]" && python tools/make_demo_sample.py -o python/svcca/datasets/languages.npz
 
 The phrases are the Unicode CLDR names that all the locales share, read from the babel package.
-Families and branches follow Glottolog 5.1. See NOTICE, beside this file, for the credits.
+Families and branches follow Glottolog 5.1. datasets/NOTICE has the credits.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from babel import Locale
 from babel.core import get_cldr_version
 from numpy.typing import NDArray
 
-from svcca._activations.run import extract
+from svcca import extract
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LAYER = 8
