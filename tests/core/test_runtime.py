@@ -69,12 +69,6 @@ def test_progress_rises_to_its_total_in_the_calling_thread():
     assert all(a < b for a, b in itertools.pairwise(seen))
 
 
-@pytest.mark.parametrize(("progress", "shown"), [(True, True), (False, False), (None, False)])
-def test_a_bar_is_drawn_only_when_asked_for_or_watched(progress, shown, capsys):
-    svcca.similarity_matrix(SETS, progress=progress)
-    assert ("21/21" in capsys.readouterr().err) == shown
-
-
 def test_ctrl_c_ends_the_work_early_and_the_next_call_is_right():
     # The signal is sent by a Python thread, which could not run if the GIL were held.
     result = python("""

@@ -1,0 +1,29 @@
+import sys
+
+import pytest
+import tqdm.auto  # noqa: F401 (now, so that it takes no test for a real notebook)
+
+import oracle
+import svcca
+from svcca._base import progress
+
+SETS = oracle.related_sets(0, 50, [4] * 6)
+
+
+@pytest.mark.parametrize("watcher", [None, "terminal", "notebook"])
+@pytest.mark.parametrize("asked", [True, False, None])
+def test_a_bar_is_drawn_only_when_asked_for_or_watched(asked, watcher, capsys, monkeypatch):
+
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)  # or the work would end before any bar
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: watcher == "terminal")
+    if watcher == "notebook":
+        monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    svcca.similarity_matrix(SETS, progress=asked)
+    assert ("21/21" in capsys.readouterr().err) == (bool(watcher) if asked is None else asked)
+
+
+def test_short_work_gets_no_bar_unasked(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 600)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    svcca.similarity_matrix(SETS)
+    assert not capsys.readouterr().err
