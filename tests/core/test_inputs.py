@@ -1,5 +1,7 @@
 """What is accepted, what is refused, and with what message."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import oracle
 import svcca
+from svcca._base.rounded import rounded
 
 X, Y = oracle.related_sets(0, 300, [70, 9])
 WHOLE = np.round(X * 30)
@@ -218,3 +221,62 @@ def test_a_job_that_cannot_fit_says_what_it_needs(score):
     huge = np.broadcast_to(np.float32(1), (3_000_000, 2_000_000))
     with pytest.raises(MemoryError, match=r"needs .*[\d,.]+ TB"):
         score(huge, huge)
+
+
+def layer_normed(torch):
+    """15 real directions, and one of rounding errors."""
+    return torch.nn.functional.layer_norm(torch.tensor(X[:, :16]), (16,)).bfloat16()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        tuple,
+        lambda x: [list(row) for row in x],
+        lambda x: [x[0].float().numpy(), *x[1:]],
+        lambda x: rounded(x.float().numpy(), 2.0**-7)[:, ::-1].copy(),
+        lambda x: list(rounded(x.float().numpy(), 2.0**-7)),
+        lambda x: pickle.loads(pickle.dumps(rounded(x.float().numpy(), 2.0**-7), protocol=5)),
+    ],
+)
+def test_rows_of_a_torch_bfloat16_tensor_keep_its_precision(form, torch):
+    states = layer_normed(torch)
+    assert svcca.cca(states.float(), Y).ranks == (16, 9)
+    assert svcca.cca(form(states), Y).ranks == (15, 9)
+
+
+def test_a_list_of_masked_rows_is_refused_like_their_array(score):
+    rows = list(np.ma.masked_equal(X, X[200, 3]))
+    for given in (rows, [*X[:200], *rows[200:]], [list(row) for row in rows]):
+        with pytest.raises(ValueError, match="has masked entries"):
+            score(given, Y)
+    assert_right(score, list(np.ma.masked_array(X)), like=X)
+
+
+FRAME = pd.DataFrame(X[:, :5], index=[f"image{i}" for i in range(300)])
+PAIRINGS = {
+    "svcca": svcca.svcca,
+    "cca": svcca.cca,
+    "series": lambda x, y: svcca.cca(x, y[0]),
+    "matrix": lambda x, y: svcca.similarity_matrix([X, pd.DataFrame(X), x, y], measure="cka"),
+    "others": lambda x, y: svcca.similarity_matrix([x], [y]),
+    "paired": lambda x, y: svcca.paired_similarity([x], [y]),
+    "permutation": lambda x, y: svcca.permutation_test(x, y, n_permutations=2),
+    "fit": lambda x, y: svcca.SVCCA().fit(x, y),
+    "partial_fit": lambda x, y: svcca.SVCCA().partial_fit(x, y),
+    "score": lambda x, y: svcca.SVCCA().fit(x, x).score(x, y),
+    "cca_core": lambda x, y: svcca.cca_core.get_cca_similarity(x.T, y.T, verbose=False),
+    "robust": lambda x, y: svcca.cca_core.robust_cca_similarity(x.T, y.T, compute_dirns=False),
+    "pwcca": lambda x, y: svcca.pwcca.compute_pwcca(x.T, y.T),
+    "pls": lambda x, y: svcca.numpy_pls.get_pls_similarity(x.T, y.T),
+}
+
+
+@pytest.mark.parametrize("call", PAIRINGS.values(), ids=PAIRINGS)
+def test_frames_whose_index_is_in_another_order_get_one_warning(call):
+    with pytest.warns(UserWarning, match="in another order.*sort_index") as caught:
+        call(FRAME, FRAME.sort_index())
+    assert [w.filename for w in caught] == [__file__]
+    call(FRAME, FRAME**2)
+    call(FRAME, FRAME.rename(index="other {}".format))

@@ -34,7 +34,24 @@ class FromFloat16(Rounded):
     epsilon = 2.0**-10
 
 
-_KINDS = {"bfloat16": FromBfloat16, "float16": FromFloat16}
+class FromFloat8E4M3(Rounded):
+    """Values from a file of float8_e4m3."""
+
+    epsilon = 2.0**-3
+
+
+class FromFloat8E5M2(Rounded):
+    """Values from a file of float8_e5m2."""
+
+    epsilon = 2.0**-2
+
+
+_KINDS = {
+    "bfloat16": FromBfloat16,
+    "float16": FromFloat16,
+    "float8_e4m3": FromFloat8E4M3,
+    "float8_e5m2": FromFloat8E5M2,
+}
 
 
 def rounded(array: NDArray[Any], precision: str | float) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import svcca._core as _core
 from svcca._base.arrays import to_array, to_numpy
-from svcca._reading.sets import frames_inside
+from svcca._reading.sets import frames_inside, warn_if_reordered
 
 Array: TypeAlias = NDArray[Any]
 
@@ -25,7 +25,7 @@ def to_numbers(data: ArrayLike, name: str) -> Array:
     try:
         return to_numpy(data, name)[0]
     except TypeError:
-        array = to_array(data, name, foreign=False)
+        array = to_array(data, name)[0]
         if array.dtype.kind != "c":
             raise
     return array.astype(np.complex64 if array.itemsize == 8 else np.complex128, copy=False)
@@ -116,6 +116,8 @@ def pair_of(acts1: ArrayLike, acts2: ArrayLike) -> tuple[Activations, Activation
             f"{first.shape} and {second.shape}); both must be (neurons, datapoints), over the "
             "same datapoints"
         )
+    columns = [getattr(acts, "columns", None) for acts in (acts1, acts2)]
+    warn_if_reordered(list(zip(("acts1", "acts2"), columns, strict=True)), "columns")
     return Activations.of(first, "acts1"), Activations.of(second, "acts2")
 
 

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import sys
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ class Set:
     array: NDArray[Any]
     epsilon: float
     orthonormal: bool = False
+    index: Any = None  # a DataFrame's
 
     @classmethod
     def of(cls, data: ArrayLike, name: str) -> "Set":
@@ -44,7 +46,7 @@ class Set:
             raise ValueError(f"{name} is empty: its shape is {array.shape}")
         if len(array) < 2:
             raise ValueError(f"{name} has 1 sample, in shape {array.shape}; at least 2 are needed")
-        return cls(name, array, epsilon)
+        return cls(name, array, epsilon, index=index_of(data))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -77,9 +79,13 @@ def check_truncation(variance: float, rank: int | None) -> tuple[float, int]:
 
 
 def check_same_samples(sets: Sequence[Set]) -> None:
-    """Raise unless all the sets have as many samples, blaming one that differs from most."""
+    """Raise unless all the sets have as many samples, blaming one that differs from most.
+
+    Warn if their indexes show that the rows are in another order.
+    """
     counts = [each.shape[0] for each in sets]
     if len(set(counts)) == 1:
+        warn_if_reordered([(each.name, each.index) for each in sets], "index")
         return
     usual = sets[counts.index(max(dict.fromkeys(counts), key=counts.count))]
     odd = next(each for each in sets if each.shape[0] != usual.shape[0])
@@ -96,6 +102,30 @@ def check_same_samples(sets: Sequence[Set]) -> None:
         f"(shapes {odd.shape} and {usual.shape}); "
         f"every set needs one row for each of the same samples{hint}"
     )
+
+
+def index_of(data: object) -> Any:
+    """Return the labels of the rows of a DataFrame or a Series, or else None."""
+    return getattr(data, "index", None) if hasattr(data, "iloc") else None
+
+
+def warn_if_reordered(named: Sequence[tuple[str, Any]], axis: str) -> None:
+    """Warn if two pandas indexes hold the same labels in another order."""
+    pandas = sys.modules.get("pandas")
+    indexes = [(name, each) for name, each in named if pandas and isinstance(each, pandas.Index)]
+    if pandas is None or all(each.equals(indexes[0][1]) for _, each in indexes[1:]):
+        return
+    seen: dict[int, tuple[str, NDArray[np.uint64]]] = {}
+    for name, index in indexes:
+        hashes = pandas.util.hash_pandas_object(index).to_numpy()
+        first, expected = seen.setdefault(int(hashes.sum()), (name, hashes))
+        if not np.array_equal(hashes, expected):
+            warnings.warn(
+                f"{name} has the {axis} of {first} in another order, but samples are matched by "
+                f"position, not by label; call sort_index(axis={axis!r}) on both",
+                stacklevel=frames_inside(),
+            )
+            return
 
 
 def check_values(sets: Sequence[Set], job: _core.Job) -> None:

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_array
 import svcca._core as _core
 from svcca._base.arrays import as_matrix, to_numpy
 from svcca._base.runtime import run_few
-from svcca._reading.sets import Set, check_values
+from svcca._reading.sets import Set, check_values, index_of
 
 # Up to this many entries, NumPy has looked at them all before the core has started.
 _SMALL = 2**16
@@ -21,7 +21,7 @@ def read_batch(data: ArrayLike, name: str) -> Set:
     matrix = as_matrix(array, name)
     if not array.size or (name == "X" and array.ndim == 1):
         check_array(array if name == "X" else matrix, ensure_all_finite=False, input_name=name)
-    return Set(name, matrix, epsilon)
+    return Set(name, matrix, epsilon, index=index_of(data))
 
 
 def check_finite(sets: list[Set]) -> None:
