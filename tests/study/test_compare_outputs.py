@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 
 from svcca import embed, similarity_matrix
-from svcca._cli._tables import write_csv
+from svcca._cli._csv import write_csv
+from svcca._showing.findings import Table
 
 
 def table(name):
@@ -132,6 +133,6 @@ def test_labels_stay_text_and_lead_no_file_astray(cli, sets, awkward_labels, tmp
 
 
 @pytest.mark.parametrize("text", ["=1", "+1", "-a", "-1+2", "@x", " =1", "\tx", "'=1", "＝1"])
-def test_no_cell_starts_a_formula(tmp_path, text):
-    write_csv(tmp_path / "t.csv", [[text, "-3", -0.5, "a=b"]])
-    assert (tmp_path / "t.csv").read_text("utf-8-sig") == f"'{text},-3,-0.5,a=b\n"
+def test_no_cell_starts_a_formula(text):
+    write_csv(file := io.BytesIO(), Table([text], [[text, "-3", -0.5, "a=b"]]))
+    assert file.getvalue().decode("utf-8-sig") == f"'{text}\r\n'{text},-3,-0.5,a=b\r\n"

@@ -1,5 +1,6 @@
 """The report, opened from a file in headless Chromium."""
 
+import dataclasses
 import itertools
 import shutil
 
@@ -9,9 +10,11 @@ from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
 from svcca import SimilarityMatrix, embed
+from svcca._judging.square_matrix import as_scores
 from svcca._reading.groups import Groups
-from svcca._showing.report import write_report
-from svcca._showing.summary import summarise
+from svcca._showing.forms.sets import Sets
+from svcca._showing.presentation import Presentation
+from svcca._showing.report import Report
 
 pytestmark = pytest.mark.browser
 
@@ -61,17 +64,24 @@ class Page:
 
     def assert_map_of(self, values, selector="#map"):
         centre = "(b => [b.x + b.width / 2, -b.y - b.height / 2])(node.getBBox())"
-        drawn, expected = np.array(self.each(f"{selector} .mark", centre)), embed(values)
+        drawn, expected = np.array(self.each(f"{selector} .set .mark", centre)), embed(values)
         for axis in (0, 1):
             assert np.corrcoef(drawn[:, axis], expected[:, axis])[0, 1] > 0.9999
 
 
 @pytest.fixture
 def report(browser, tmp_path):
-    def show(layers, table=None, **options):
-        groups = Groups(table or {})
-        summaries = {name: summarise(matrix, groups, **options) for name, matrix in layers.items()}
-        write_report(tmp_path / "report.html", summaries, groups)
+    def show(layers, table=None, adjusted=False):
+        presentation = Presentation(next(iter(layers.values())).labels, Groups(table or {}))
+        form = Sets(presentation, list(layers))
+        page = Report(presentation, form.menu, form.first)
+        for name, matrix in layers.items():
+            scores = as_scores(matrix, chance=True)
+            if adjusted:
+                scores = dataclasses.replace(as_scores(matrix.adjusted), raw=scores)
+            page.add(form.add(name, scores, matrix.ranks.tolist(), matrix.n_samples))
+        page.add(form.overall())
+        (tmp_path / "report.html").write_bytes(page.page())
         browser.get((tmp_path / "report.html").as_uri())
         return Page(browser)
 
@@ -95,8 +105,8 @@ def test_choosing_a_layer_redraws_its_map_and_numbers(report, study):
     page = report(*study)
     page.assert_map_of(layers["encoder.01"])
     assert page.each("#ends figcaption") == ["encoder.00", "encoder.01"]
-    page.assert_map_of(layers["encoder.00"], "#ends figure:first-child")
-    page.choose("layer", "encoder.00")
+    page.assert_map_of(layers["encoder.00"], "#ends .block:first-child")
+    page.choose("view", "encoder.00")
     page.assert_map_of(layers["encoder.00"])
     upper = np.triu_indices(15, 1)
     assert (
@@ -104,18 +114,21 @@ def test_choosing_a_layer_redraws_its_map_and_numbers(report, study):
     )
     page.find(".column:last-of-type").click()
     page.assert_map_of(layers["decoder.00"])
-    assert len(page.each("polyline.chance")) == 2
+    assert len(page.each("#layers path.dashed")) == 2
 
 
 def test_every_layer_has_numbers_for_family_and_script(report, study):
     layers, table = study
-    header, *rows = report(*study).rows("#layer-table")
+    page = report(*study)
+    header, *rows = page.rows("#numbers")
     assert [row[0] for row in rows] == list(layers)
     i, j = np.triu_indices(15, 1)
     for row, column in itertools.product(rows, ("family", "script")):
+        page.choose("view", row[0])
+        figures = {cells[0]: cells[3:5] for cells in page.rows("#explained")}
         codes = np.array(list(table[column].values()))
         r = np.corrcoef(layers[row[0]].values[i, j], codes[i] == codes[j])[0, 1]
-        assert row[header.index(f"{column} R²")] == f"{r**2:.3f}"
+        assert figures[column] == [f"{r**2:.3f}", row[header.index(column)]]
 
 
 def test_choosing_a_grouping_recolours_and_a_group_is_embedded_afresh(report, study):
@@ -123,10 +136,10 @@ def test_choosing_a_grouping_recolours_and_a_group_is_embedded_afresh(report, st
     page = report(*study)
     for column in ("script", "family"):
         page.choose("color", column)
-        fills = page.each("#map .mark", "node.getAttribute('fill')")
+        fills = page.each("#map .set .mark", "node.getAttribute('fill')")
         values = list(table[column].values())
         assert len(set(zip(fills, values, strict=True))) == len(set(fills)) == len(set(values))
-        assert page.each("#legend h3")[0] == column
+        assert page.each("#map .legend h3")[0] == column
     page.choose("subset", "family: F2")
     assert page.each("#map text") == list(layers["encoder.01"].labels[2::3])
     page.assert_map_of(layers["encoder.01"].values[2::3, 2::3])
@@ -155,7 +168,7 @@ def test_heat_map_cell_tells_its_own_score(report, planted):
     matrix, _ = planted()
     values = matrix.values + np.triu(np.full((12, 12), 0.01), 1)
     page = report({"": SimilarityMatrix(values, matrix.labels, matrix.ranks, 500, measure="pwcca")})
-    labels = page.each("#heatmap text")[:24:2]
+    labels = page.each("#heatmap .row")
     page.point_at("#heatmap .cells", across=7.5 / 12, down=2.5 / 12)
     score = values[matrix.labels.index(labels[2]), matrix.labels.index(labels[7])]
     assert page.find("#tip b").text == labels[2]
@@ -179,12 +192,12 @@ def test_labels_groups_and_layers_stay_text(report, planted, awkward_labels):
     page.point_at('#map [data-set="0"] text')
     assert page.each("#map text") == list(awkward_labels)
     assert page.each("#tip b") == ["<b>x</b>"]
-    assert page.each("#legend h3, #legend li") == ["<u>c</u>", *values]
-    assert page.each("#layer option") == ["<s>$data</s>", "__proto__"]
+    assert page.each("#map .legend h3, #map .legend li") == ["<u>c</u>", *values]
+    assert page.each("#view option") == ["<s>$data</s>", "__proto__"]
     assert page.each("i, u, s, img, b b") == []
 
 
 def test_two_sets_get_their_score_and_the_reason_for_no_map(report, planted):
     page = report({"": planted(2)[0]})
     assert "at least 3 sets" in page.find("#map").text
-    assert page.each("#heatmap text")[:4:2] == ["l00", "l01"]
+    assert page.each("#heatmap .row") == ["l00", "l01"]

@@ -30,9 +30,3 @@ def printable(text: str, longest: int | None = 40) -> str:
     if longest is None or len(text) <= longest:
         return text
     return f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
-
-
-def columns_wide(text: str) -> int:
-    """Return the width of a text in a terminal, where Han takes two columns and an accent none."""
-    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
+from svcca._scoring.chance import adjust
 from svcca._scoring.matrix import SimilarityMatrix
 
 _NOISE = {"exact": _core.EXACT_TOLERANCE, "fast": _core.FAST_TOLERANCE}
@@ -24,6 +25,23 @@ class Scores:
     chance: Floats | None = None
     title: str = "score"
     noise: float = _NOISE["exact"]
+    raw: "Scores | None" = None  # what these were before they were adjusted for chance
+
+    @property
+    def numbers(self) -> dict[str, Floats]:
+        """All that is known of each pair, by name."""
+        raw = self.raw or self
+        adjusted = self.values if self.raw else None
+        found = {"score": raw.values, "chance": raw.chance, "adjusted": adjusted}
+        return {name: values for name, values in found.items() if values is not None}
+
+    @property
+    def means(self) -> dict[str, float]:
+        """The mean raw score and, where known, the mean chance level and adjusted score."""
+        found = {name: pairs(values) for name, values in (self.raw or self).numbers.items()}
+        if "chance" in found:
+            found["adjusted"] = adjust(found["score"], found["chance"])
+        return {name: float(values.mean()) for name, values in found.items()}
 
     @property
     def symmetric(self) -> Floats:
@@ -38,6 +56,7 @@ class Scores:
             values=self.values[block],
             labels=tuple(self.labels[row] for row in rows),
             chance=None if self.chance is None else self.chance[block],
+            raw=self.raw and self.raw.take(rows),
         )
 
 

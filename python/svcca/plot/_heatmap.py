@@ -1,24 +1,25 @@
 """The heat map of all scores."""
 
-import matplotlib as mpl
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
-from svcca._judging.square_matrix import Scores, as_scores
-from svcca._reading.groups import Groups, GroupsLike, as_groups
+from svcca._judging.square_matrix import as_scores
+from svcca._reading.groups import GroupsLike, as_groups
 from svcca._scoring.matrix import SimilarityMatrix
-from svcca._showing.layout import styles
-from svcca._showing.layout.labels import MOST_LABELS
-from svcca._showing.layout.order import by_cluster, color_range
+from svcca._showing.layout.heatmap import Heatmap, lay_heatmap
+from svcca._showing.layout.order import by_cluster
+from svcca._showing.layout.styles import BLANK, SCALE, Dress, Key
 from svcca.plot import _legend
+from svcca.plot._figure import new_axes
 from svcca.plot._text import Lettering
-
-_MOST_NUMBERED = 16
 
 
 def heatmap(
@@ -54,48 +55,40 @@ def heatmap(
     """
     scores = as_scores(similarity)
     table = as_groups(groups, scores.labels)
-    if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(figsize=heatmap_size(len(scores.labels)), layout="constrained")
-    draw_heatmap(ax, scores, table, color, text)
+    chart = lay_heatmap(scores.take(by_cluster(scores)))
+    dress = Dress.of(table, scores.labels, table.choose(scores.labels, color, None)[0], None)
+    names = table.names(chart.rows, text if isinstance(text, str) else None) if text else []
+    ax = ax or new_axes(heatmap_size(chart))[0]
+    draw_heatmap(ax, chart, dress, names)
     return ax
 
 
-def heatmap_size(n_sets: int) -> tuple[float, float]:
+def heatmap_size(chart: Heatmap) -> tuple[float, float]:
     """Return a figure size in inches that leaves room for every label."""
-    side = max(5.4, 2 + 0.092 * n_sets) if n_sets <= MOST_LABELS else 10
+    side = max(5.4, 2 + 0.092 * len(chart.rows)) if chart.labelled else 10
     return side + 1.2, side
 
 
-def draw_heatmap(
-    ax: Axes, scores: Scores, groups: Groups, color: str | None, text: str | bool = True
-) -> None:
+def draw_heatmap(ax: Axes, chart: Heatmap, dress: Dress, names: Sequence[str]) -> None:
     """Do the work of `heatmap`."""
-    scores = scores.take(by_cluster(scores))
-    n = len(scores.labels)
-    color, _ = groups.choose(scores.labels, color, None)
-    looks, sections = styles.dress(groups, scores.labels, color, None)
-    names = groups.names(scores.labels, text if isinstance(text, str) else None)
-    names = names if text and n <= MOST_LABELS else []
+    n, low, high, sections = len(chart.rows), chart.low, chart.high, dress.sections
+    names = names if chart.labelled else []
     lettering = Lettering([*names, *_legend.texts(sections)])
-
-    low, high, clipped = color_range(scores)
     edges = np.arange(n + 1) - 0.5
     # imshow would resample to the page in floats, which takes three times the memory.
     image = ax.pcolormesh(
         edges,
         edges,
-        np.ma.masked_array(scores.values, np.eye(n, dtype=bool)),
-        cmap=mpl.colormaps["viridis"].with_extremes(bad="0.9"),
+        np.ma.masked_invalid(chart.values),
+        cmap=LinearSegmentedColormap.from_list("viridis", SCALE).with_extremes(bad=BLANK),
         vmin=low,
         vmax=high,
         rasterized=True,
     )
     ax.set(xlim=(edges[0], edges[-1]), ylim=(edges[-1], edges[0]))
     scale = ax.inset_axes((1.025, 0, 0.025, 0.35))
-    bar = ax.figure.colorbar(image, cax=scale, extend="max" if clipped else "neither")
-    bar.set_label(scores.title, size=8)
+    bar = ax.figure.colorbar(image, cax=scale, extend="max" if chart.clipped else "neither")
+    bar.set_label(chart.title, size=8)
     scale.tick_params(labelsize=7)
 
     ticks, shown = range(len(names)), [lettering(name) for name in names]
@@ -104,15 +97,15 @@ def draw_heatmap(
     ax.tick_params(length=0, pad=11 if sections else 3, labelsize=9 if n <= 30 else 6)
     ax.spines[:].set_visible(False)
     if sections:
-        _mark_groups(ax, looks)
+        _mark_groups(ax, [dress.looks[label] for label in chart.rows])
     # A long legend would run into the colour bar, so it stands beyond it.
     long = 12 * len(_legend.texts(sections)) > 0.5 * ax.bbox.height * 72 / ax.figure.dpi
     _legend.add_legend(ax, sections, lettering, gap=62 if long else 4)
     _legend.make_room(ax)
 
     numbers = []
-    for row, column in np.argwhere(~np.eye(n, dtype=bool)) if n <= _MOST_NUMBERED else ():
-        value = scores.values[row, column]
+    for row, column in np.argwhere(np.isfinite(chart.values)) if chart.numbered else ():
+        value = chart.values[row, column]
         ink = "black" if value > (low + high) / 2 else "white"
         numbers.append(
             ax.text(column, row, f"{value:.2f}", c=ink, ha="center", va="center", in_layout=False)
@@ -120,7 +113,7 @@ def draw_heatmap(
     ax.add_artist(_FitText(ax, n, numbers))
 
 
-def _mark_groups(ax: Axes, looks: list[styles.Key]) -> None:
+def _mark_groups(ax: Axes, looks: list[Key]) -> None:
     """Put each set's mark between its label and the cells."""
     figure = ax.figure.figure
     left = offset_copy(ax.get_yaxis_transform(), figure, x=-5.5, units="points")

@@ -12,6 +12,7 @@ from svcca._showing.layout.styles import OUTLINES, Coding
 from svcca.plot._text import Lettering
 
 Sections = Sequence[tuple[str, Coding]]
+Row = tuple[Line2D, str, bool]  # a sample, its text, and whether that is a heading
 
 EDGE = "0.15"
 
@@ -30,7 +31,7 @@ def texts(sections: Sections) -> list[str]:
 
 def add_legend(ax: Axes, sections: Sections, lettering: Lettering, gap: float = 4) -> None:
     """Draw the legend `gap` points to the right of the axes."""
-    rows: list[tuple[Line2D, str, bool]] = []
+    rows: list[Row] = []
     for title, coding in sections:
         if rows:
             rows.append((Line2D([], [], linestyle=""), "", False))
@@ -40,11 +41,18 @@ def add_legend(ax: Axes, sections: Sections, lettering: Lettering, gap: float = 
             handle = Line2D([], [], linestyle="", marker=style, markersize=size, color=key.color)
             handle.set(markeredgecolor=EDGE, markeredgewidth=0.4)
             rows.append((handle, key.text, False))
+    add_rows(ax, rows, lettering, gap)
+
+
+def add_rows(
+    ax: Axes, rows: Sequence[Row], lettering: Lettering, gap: float = 4, handle: float = 1
+) -> None:
+    """Draw a legend of these rows, whose samples are `handle` ems long."""
     if not rows:
         return
     # The text goes in afterwards: matplotlib drops entries that begin with an underscore.
     legend = ax.legend(
-        [handle for handle, _, _ in rows],
+        [sample for sample, _, _ in rows],
         ["?"] * len(rows),
         loc="upper left",
         bbox_to_anchor=(1, 1),
@@ -52,7 +60,7 @@ def add_legend(ax: Axes, sections: Sections, lettering: Lettering, gap: float = 
         borderaxespad=0,
         frameon=False,
         fontsize=8,
-        handlelength=1,
+        handlelength=handle,
         handletextpad=0.5,
         labelspacing=0.4,
     )

@@ -8,16 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from svcca._base.arrays import Floats
 from svcca._base.words import listing
 from svcca._judging.square_matrix import Scores, as_scores
 from svcca._reading.groups import Groups, GroupsLike, as_groups
 from svcca._scoring.matrix import SimilarityMatrix
-from svcca._showing.embedding import embed_scores
-from svcca._showing.layout import styles
-from svcca._showing.layout.labels import MOST_LABELS, limits
+from svcca._showing.layout.labels import MOST_LABELS
+from svcca._showing.layout.maps import Map, lay_map
 from svcca._showing.layout.order import stacks
+from svcca._showing.layout.styles import Dress
 from svcca.plot import _legend
+from svcca.plot._figure import new_axes
 from svcca.plot._labels import PointLabels
 from svcca.plot._text import Lettering
 
@@ -58,11 +58,7 @@ def similarity_map(
     scores = as_scores(similarity)
     table = as_groups(groups, scores.labels)
     scores, title = _narrow(scores, table, within)
-    points = embed_scores(scores)
-    if ax is None:
-        (ax,) = _new_axes(len(points), 1)
-    draw_maps([ax], [points], [title], scores.labels, table, color, marker, text)
-    return ax
+    return _draw([(title, lay_map(scores))], table, color, marker, text, [ax] if ax else None)[0]
 
 
 def layer_maps(
@@ -106,71 +102,62 @@ def layer_maps(
     table = as_groups(groups, bottom.labels)
     bottom, title = _narrow(bottom, table, within)
     top = top.take([top.labels.index(label) for label in bottom.labels])
-    maps = [embed_scores(bottom), embed_scores(top)]
-
-    axes = _new_axes(len(bottom.labels), 2) if ax is None else ax
+    first = lay_map(bottom)
     titles = [f"{title}, {name}" if title else str(name) for name in names]
-    draw_maps(axes, maps, titles, bottom.labels, table, color, marker, text)
-    agreement = ((maps[0] - maps[0].mean(axis=0)) * maps[1]).sum(axis=0)
-    axes[1].xaxis.set_inverted(bool(agreement[0] < 0))
-    axes[1].yaxis.set_inverted(bool(agreement[1] < 0))
-    return axes
+    maps = list(zip(titles, [first, lay_map(top).like(first)], strict=True))
+    return _draw(maps, table, color, marker, text, ax)
 
 
-def map_size(n_sets: int, panels: int = 1) -> tuple[float, float]:
+def map_size(chart: Map, panels: int = 1) -> tuple[float, float]:
     """Return a figure size in inches that leaves room for the labels and a legend."""
-    width = float(np.clip(3.2 + 0.42 * min(n_sets, MOST_LABELS) ** 0.5, 4.4, 10))
+    width = float(np.clip(3.2 + 0.42 * min(len(chart.labels), MOST_LABELS) ** 0.5, 4.4, 10))
     return panels * width + 1.3, 0.85 * width
 
 
-def draw_maps(
-    axes: Sequence[Axes],
-    maps: Sequence[Floats],
-    titles: Sequence[str],
-    labels: Sequence[str],
+def draw_map(ax: Axes, chart: Map, dress: Dress, names: Sequence[str], title: str = "") -> None:
+    """Draw one map, with a legend if `dress` has sections."""
+    names = names if chart.labelled else []
+    lettering = Lettering([*names, title, *_legend.texts(dress.sections)])
+    looks = [dress.looks[label] for label in chart.labels]
+    # Rare looks go on top, or a crowd would hide them.
+    for look, _ in Counter(looks).most_common():
+        style, size = _legend.marker(look.shape, chart.radius)
+        x, y = chart.points[[other == look for other in looks]].T
+        ax.scatter(x, y, size**2, color=look.color, marker=style, ec=_legend.EDGE, lw=0.4, zorder=3)
+    ax.set(xlim=chart.corners[:, 0], ylim=chart.corners[:, 1], xticks=[], yticks=[])  # no unit
+    ax.set_xlabel(chart.axes[0], size=8)
+    ax.set_ylabel(chart.axes[1], size=8)
+    ax.spines[:].set(color="0.6", linewidth=0.6)
+    if title:
+        ax.set_title(lettering(title), size=10, **lettering.style)
+    if names:
+        shown = [lettering(name) for name in names]
+        PointLabels(
+            ax, chart.points, shown, 1.25 * chart.radius, size=chart.font, **lettering.style
+        )
+    if dress.sections:
+        _legend.add_legend(ax, dress.sections, lettering)
+        _legend.make_room(ax)
+
+
+def _draw(
+    maps: Sequence[tuple[str, Map]],
     groups: Groups,
     color: str | None,
     marker: str | None,
-    text: str | bool = True,
-) -> None:
-    """Draw maps of the same sets, with one legend after the last."""
-    color, marker = groups.choose(labels, color, marker)
-    looks, sections = styles.dress(groups, labels, color, marker)
-    names = groups.names(labels, text if isinstance(text, str) else None) if text else []
-    if len(names) > MOST_LABELS:
+    text: str | bool,
+    axes: Sequence[Axes] | None,
+) -> Sequence[Axes]:
+    """Draw maps of the same sets under their titles, with one legend after the last."""
+    labels = list(dict.fromkeys(label for _, chart in maps for label in chart.labels))
+    dress = Dress.of(groups, labels, *groups.choose(labels, color, marker))
+    if text and not maps[0][1].labelled:
         warnings.warn(f"a map of more than {MOST_LABELS} sets is not labelled", stacklevel=3)
-        names = []
-    lettering = Lettering([*names, *titles, *_legend.texts(sections)])
-    font, radius = (9, 3.8) if len(labels) <= 30 else (8, 3.3) if len(labels) <= 60 else (7, 2.9)
-
-    for ax, points, title in zip(axes, maps, titles, strict=True):
-        # Rare looks go on top, or a crowd would hide them.
-        for look, _ in Counter(looks).most_common():
-            style, size = _legend.marker(look.shape, radius)
-            x, y = points[[other == look for other in looks]].T
-            edge = _legend.EDGE
-            ax.scatter(x, y, size**2, color=look.color, marker=style, ec=edge, lw=0.4, zorder=3)
-        low, high = limits(points)
-        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-        ax.set(xticks=[], yticks=[])  # the coordinates have no unit
-        ax.set_xlabel("eigenmap coordinate 1", size=8)
-        ax.set_ylabel("eigenmap coordinate 2", size=8)
-        ax.spines[:].set(color="0.6", linewidth=0.6)
-        if title:
-            ax.set_title(lettering(title), size=10, **lettering.style)
-        if names:
-            shown = [lettering(name) for name in names]
-            PointLabels(ax, points, shown, 1.25 * radius, size=font, **lettering.style)
-    if sections:
-        _legend.add_legend(axes[-1], sections, lettering)
-        _legend.make_room(axes[-1])
-
-
-def _new_axes(n_sets: int, panels: int) -> list[Axes]:
-    from matplotlib import pyplot
-
-    figure = pyplot.figure(figsize=map_size(n_sets, panels), layout="constrained")
-    return [figure.add_subplot(1, panels, panel + 1) for panel in range(panels)]
+    axes = new_axes(map_size(maps[0][1], len(maps)), len(maps)) if axes is None else axes
+    for ax, (title, chart) in zip(axes, maps, strict=True):
+        names = groups.names(chart.labels, text if isinstance(text, str) else None) if text else []
+        draw_map(ax, chart, dress if ax is axes[-1] else dress._replace(sections=[]), names, title)
+    return axes
 
 
 def _narrow(

@@ -1,1 +1,1 @@
-"""What goes where in a figure, in plain NumPy, so that `svcca.plot` and the report agree."""
+"""Each figure's colours, order, ranges and labels. `svcca.plot` and the report only draw them."""

@@ -34,17 +34,6 @@ class Placement(NamedTuple):
     placed: NDArray[np.bool_]
 
 
-def limits(points: Floats) -> tuple[Floats, Floats]:
-    """Return the corners of a map, with more margin beside a crowd, whose labels must fan out."""
-    span = np.ptp(points, axis=0)
-    span[span == 0] = 1
-    room = np.full((len(points), 1), 0.1)
-    if len(points) <= MOST_LABELS:
-        crowd = (np.linalg.norm((points[:, None] - points) / span, axis=2) < 0.06).sum(axis=1)
-        room = np.clip(0.04 * np.sqrt(crowd), 0.1, 0.3)[:, None]
-    return (points - room * span).min(axis=0), (points + room * span).max(axis=0)
-
-
 def place(points: Floats, sizes: Floats, frame: tuple[float, float], radius: float) -> Placement:
     """Place labels of `sizes` (n, 2) for `points` (n, 2) of `radius`, from (0, 0) to `frame`."""
     board = _Board(points, sizes / 2, np.array(frame), radius)

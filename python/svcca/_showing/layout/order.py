@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from svcca._base.words import layer_order
-from svcca._judging.square_matrix import Scores, pairs, without_levels
+from svcca._judging.square_matrix import Scores, without_levels
 
 
 def stacks(names: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -40,27 +40,3 @@ def by_cluster(scores: Scores) -> list[int]:
     # The best order of the leaves takes cubic time.
     tree = hierarchy.linkage(distances, "average", optimal_ordering=n <= 500)
     return [int(leaf) for leaf in hierarchy.leaves_list(tree)]
-
-
-def color_range(scores: Scores) -> tuple[float, float, bool]:
-    """Return the ends of a heat map's colour scale, and whether some scores lie above it.
-
-    The diagonal and a few near-identical pairs would leave the rest all one colour.
-    """
-    values = pairs(scores.values)
-    values = values[np.isfinite(values)]
-    if not values.size:
-        return 0.0, 1.0, False
-    low, bulk, high = map(float, np.quantile(values, [0, 0.99, 1]))
-    if len(scores.labels) >= 20 and low < bulk < high - (bulk - low) / 4:
-        return low, bulk, True
-    return (low, high, False) if high - low > 1e-9 else (low - 0.01, high + 0.01, False)
-
-
-def positions(names: Iterable[str]) -> list[tuple[str, str, str, float]]:
-    """Lay layers along an axis, with a gap between stacks: (name, stack, short name, position)."""
-    placed: list[tuple[str, str, str, float]] = []
-    for gaps, (stack, layers) in enumerate(stacks(names).items()):
-        for name, short in layers.items():
-            placed.append((name, stack, short, len(placed) + 0.8 * gaps))
-    return placed

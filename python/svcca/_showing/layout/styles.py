@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from svcca._reading.groups import Groups
 
@@ -22,6 +22,9 @@ COLORS = (
 GREY = "#999999"
 OTHER_COLOR = "#dddddd"
 UNKNOWN_COLOR = "#ffffff"
+INK, CHANCE_COLOR, BLANK = "#1a1a1a", COLORS[3], "#e6e6e6"
+# Viridis, at nine even steps.
+SCALE = "#440154 #472d7b #3b528b #2c728e #21918c #28ae80 #5ec962 #addc30 #fde725".split()  # noqa: SIM905
 
 Outline = list[tuple[float, float]]
 
@@ -114,17 +117,24 @@ def _code(
     return Coding(keys, [rows[value] for value in values])
 
 
-def dress(
-    groups: Groups, labels: Sequence[str], color: str | None, marker: str | None
-) -> tuple[list[Key], list[tuple[str, Coding]]]:
-    """Return each set's look, and the legend's sections with their titles."""
-    looks = [Key("", COLORS[0] if marker is None else GREY, "circle")] * len(labels)
-    sections = []
-    if color is not None:
-        sections.append((color, by_color(groups.values(color, labels), shapes=marker is None)))
-        looks = sections[0][1].of_sets()
-    if marker is not None:
-        sections.append((marker, by_shape(groups.values(marker, labels))))
-        shapes = sections[-1][1].of_sets()
-        looks = [look._replace(shape=key.shape) for look, key in zip(looks, shapes, strict=True)]
-    return looks, sections
+class Dress(NamedTuple):
+    """Each set's look by its label, and the legend's sections with their titles."""
+
+    looks: dict[str, Key]
+    sections: list[tuple[str, Coding]]
+
+    @classmethod
+    def of(
+        cls, groups: Groups, labels: Sequence[str], color: str | None, marker: str | None
+    ) -> Self:
+        """Take the colours from one column and the shapes from another."""
+        looks = [Key("", COLORS[0] if marker is None else GREY, "circle")] * len(labels)
+        sections = []
+        if color is not None:
+            sections.append((color, by_color(groups.values(color, labels), shapes=marker is None)))
+            looks = sections[0][1].of_sets()
+        if marker is not None:
+            sections.append((marker, by_shape(groups.values(marker, labels))))
+            shapes = sections[-1][1].of_sets()
+            looks = [a._replace(shape=b.shape) for a, b in zip(looks, shapes, strict=True)]
+        return cls(dict(zip(labels, looks, strict=True)), sections)

@@ -22,45 +22,40 @@ function segment([x1, y1], [x2, y2], attributes) {
   return svg("line", { x1, y1, x2, y2, ...attributes });
 }
 
+function caption(transform, words) {
+  return svg("text", { transform, "font-size": 13, "text-anchor": "middle" }, words);
+}
+
 function mark({ color, shape }, [x, y], radius) {
   const corners = DATA.outlines[shape].map(([dx, dy]) => [x + radius * dx, y - radius * dy]);
   return svg("polygon", { class: "mark", points: corners.join(" "), fill: color });
 }
 
-function tableParts(headings, rows) {
-  const line = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  return [
-    html("thead", {}, line("th", headings)),
-    html("tbody", {}, rows.map((cells) => line("td", cells))),
-  ];
+// Rows whose first cell is `chosen` stand out.
+function table(header, rows, chosen) {
+  const line = (tag, cells) =>
+    html("tr", cells[0] === chosen ? { class: "chosen" } : {}, cells.map((cell) => html(tag, {}, cell)));
+  return html("table", {}, html("thead", {}, line("th", header)), html("tbody", {}, rows.map((cells) => line("td", cells))));
 }
 
-const fixed = (value, digits = 3) => (Number.isFinite(value) ? value.toFixed(digits) : "–");
-const percent = (value) => (Number.isFinite(value) ? `${(100 * value).toFixed(0)}%` : "–");
-
-// One entry of a layer's "scores", "chance" or "shown" matrix, each packed as base64 float32.
-function entry(layer, name, row, column) {
-  if (name === "shown" && !DATA.adjusted) name = "scores";
-  if (typeof layer[name] === "string") {
-    layer[name] = new DataView(Uint8Array.from(atob(layer[name]), (c) => c.charCodeAt(0)).buffer);
-  }
-  return layer[name].getFloat32(4 * (row * layer.sets.length + column), true);
+// Cut a picture's frame to what it holds, which can be measured only once it is in the page.
+function fit(picture) {
+  const box = picture.getBBox();
+  picture.setAttribute("viewBox", [box.x, box.y, box.width, box.height].join(" "));
+  picture.style.maxWidth = `${box.width}px`;
 }
 
-function describe(set) {
-  return DATA.names[set] ? `${DATA.labels[set]} · ${DATA.names[set]}` : DATA.labels[set];
-}
+const fixed = (value, digits = 3) => (Number.isFinite(value) ? value.toFixed(digits) : "-");
 
-// A table of one set's scores with some others, beside the chance level.
-function scoreTable(layer, row, others, heading) {
-  const columns = [["score", "scores"]];
-  if (layer.chance) columns.push(["chance", "chance"]);
-  if (DATA.adjusted) columns.push(["adjusted", "shown"]);
-  const rows = others.map((other) => [
-    describe(layer.sets[other]),
-    ...columns.map(([, name]) => fixed(entry(layer, name, row, other))),
-  ]);
-  return html("table", {}, tableParts([heading, ...columns.map(([title]) => title)], rows));
+// The number of each set, by its label.
+const SETS = new Map(DATA.labels.map((label, set) => [label, set]));
+const textOf = (label) => DATA.texts[SETS.get(label)] ?? label;
+const describe = (label) => [textOf(label), DATA.names[SETS.get(label)]].filter(Boolean).join(" · ");
+
+// A table of all the numbers of some cells of a row, given as [column, its label].
+function numberTable(heading, numbers, row, cells) {
+  const line = ([column, label]) => [describe(label), ...Object.values(numbers).map((values) => fixed(values[row][column]))];
+  return table([heading, ...Object.keys(numbers)], cells.map(line));
 }
 
 // Show the tip beside a rectangle of the window, on the side that has room.

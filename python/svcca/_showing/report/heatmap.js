@@ -1,13 +1,10 @@
-// The heat map: one pixel a pair, scaled up, between labels.
+// The heat map: one pixel a cell, scaled up, between labels.
 
-// Viridis, at nine even steps.
-const SCALE = [
-  [68, 1, 84], [71, 45, 123], [59, 82, 139], [44, 114, 142], [33, 145, 140],
-  [40, 174, 128], [94, 201, 98], [173, 220, 48], [253, 231, 37],
-];
+const channels = (color) => [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16));
+const SCALE = DATA.scale.map(channels);
 
 function shade(share) {
-  if (Number.isNaN(share)) return [230, 230, 230];
+  if (Number.isNaN(share)) return channels(DATA.blank);
   const at = Math.min(Math.max(share, 0), 1) * (SCALE.length - 1);
   const step = Math.min(Math.floor(at), SCALE.length - 2);
   return SCALE[step].map((low, i) => low + (at - step) * (SCALE[step + 1][i] - low));
@@ -23,51 +20,56 @@ function bitmap(columns, rows, share, box) {
   return svg("image", { href: canvas.toDataURL(), preserveAspectRatio: "none", ...box });
 }
 
-function drawHeatmap(holder, layer, style) {
-  const { order } = layer;
-  const n = order.length;
-  const [low, high, clipped] = layer.range;
-  const side = Math.min(44 * n, Math.max(560, 9 * n), 940);
-  const cell = side / n;
-  const font = Math.min(13, 0.95 * cell);
-  const share = (i, j) =>
-    i === j ? NaN : (entry(layer, "shown", order[i], order[j]) - low) / (high - low);
-  const cells = bitmap(n, n, share, { class: "cells", width: side, height: side });
+function drawHeatmap(holder, chart, { style }) {
+  const { values, rows, columns, low, high } = chart;
+  const extent = (n) => Math.min(44 * n, Math.max(560, 9 * n), 940);
+  const [width, height] = [extent(columns.length), extent(rows.length)];
+  const [across, down] = [width / columns.length, height / rows.length];
+  const share = (i, j) => ((values[i][j] ?? NaN) - low) / (high - low);
+  const cells = bitmap(columns.length, rows.length, share, { class: "cells", width, height });
 
-  const edges = order.flatMap((row, i) => {
-    const set = layer.sets[row];
-    const middle = (i + 0.5) * cell;
-    const radius = Math.min(5, 0.38 * cell);
-    const label = (transform) =>
-      svg("text", { transform, dy: "0.33em", "font-size": font, "text-anchor": "end" }, DATA.labels[set]);
-    const parts = [mark(style.look(set), [-9, middle], radius), mark(style.look(set), [middle, side + 9], radius)];
-    if (font < 4) return parts;
-    return [...parts, label(`translate(-18 ${middle})`), label(`translate(${middle} ${side + 18}) rotate(-90)`)];
-  });
-
-  const height = Math.max(Math.min(220, side), 120);
-  const note = (y, text) => svg("text", { x: side + 40, y, "font-size": 12 }, text);
-  const picture = svg(
-    "svg", { role: "img", "aria-label": `Heat map of the ${DATA.title}` },
-    cells,
-    edges,
-    bitmap(1, 128, (i) => 1 - i / 127, { x: side + 20, width: 14, height }),
-    note(10, `${clipped ? "≥ " : ""}${fixed(high)}`),
-    note(height / 2 + 4, fixed((low + high) / 2)),
-    note(height, fixed(low)),
+  // The marks and labels of one side; `at` turns a distance from it, and one along it, into a point.
+  const edge = (labels, cell, side, at, turn) =>
+    (chart.labelled ? labels : []).flatMap((label, i) => {
+      const [marked, middle] = [style.marks(label), (i + 0.5) * cell];
+      const transform = `translate(${at(marked ? 18 : 6, middle)}) rotate(${turn})`;
+      const font = { dy: "0.33em", "font-size": Math.min(13, 0.95 * cell), "text-anchor": "end" };
+      return [
+        marked ? mark(style.look(label), at(9, middle), Math.min(5, 0.38 * cell)) : null,
+        svg("text", { class: side, transform, ...font }, textOf(label)),
+      ];
+    });
+  const numbers = (chart.numbered ? values : []).flatMap((row, i) =>
+    row.map((value, j) => {
+      const at = { class: share(i, j) > 0.5 ? "number" : "number light", x: (j + 0.5) * across, y: (i + 0.5) * down + 4 };
+      return value === null ? null : svg("text", at, fixed(value, 2));
+    }),
   );
-  holder.replaceChildren(picture);
-  const box = picture.getBBox();
-  picture.setAttribute("viewBox", [box.x, box.y, box.width, box.height].join(" "));
-  picture.style.maxWidth = `${box.width}px`;
+
+  const bar = Math.max(Math.min(220, height), 120);
+  const note = (y, text) => svg("text", { x: width + 40, y, "font-size": 12 }, text);
+  const picture = svg(
+    "svg", { role: "img", "aria-label": `Heat map of the ${chart.title}` },
+    cells,
+    edge(rows, down, "row", (away, along) => [-away, along], 0),
+    edge(columns, across, "col", (away, along) => [along, height + away], -90),
+    numbers,
+    bitmap(1, 128, (i) => 1 - i / 127, { x: width + 20, width: 14, height: bar }),
+    note(10, `${chart.clipped ? "≥ " : ""}${fixed(high)}`),
+    note(bar / 2 + 4, fixed((low + high) / 2)),
+    note(bar, fixed(low)),
+    caption(`translate(${width + 104} ${bar / 2}) rotate(-90)`, chart.title),
+  );
+  holder.append(html("div", { class: "beside" }, picture, chart.labelled ? legend(style, [...rows, ...columns]) : null));
+  fit(picture);
 
   cells.addEventListener("pointermove", ({ clientX, clientY }) => {
     const area = cells.getBoundingClientRect();
-    const pick = (part) => order[Math.min(n - 1, Math.max(0, Math.floor(n * part)))];
-    const row = pick((clientY - area.top) / area.height);
-    const column = pick((clientX - area.left) / area.width);
+    const pick = (part, n) => Math.min(n - 1, Math.max(0, Math.floor(n * part)));
+    const row = pick((clientY - area.top) / area.height, rows.length);
+    const column = pick((clientX - area.left) / area.width, columns.length);
     showTip(
-      [html("b", {}, describe(layer.sets[row])), scoreTable(layer, row, [column], "with")],
+      [html("b", {}, describe(rows[row])), numberTable("with", chart.numbers, row, [[column, columns[column]]])],
       { left: clientX, right: clientX, top: clientY + 12 },
     );
   });

@@ -5,55 +5,57 @@ function dress(color, marker) {
   const key = ([text, color, shape]) => ({ text, color, shape });
   const colors = color && (marker ? color.colors : color.colorsAlone);
   const shapes = marker && marker.shapes;
-  const of = (coding, set) => coding && key(coding.keys[coding.rows[set]]);
+  const of = (coding, label) => coding && key(coding.keys[coding.rows[SETS.get(label)]]);
   return {
-    look: (set) => ({
-      color: of(colors || shapes, set)?.color ?? DATA.plain,
-      shape: of(shapes || colors, set)?.shape ?? "circle",
+    look: (label) => ({
+      color: of(colors || shapes, label)?.color ?? DATA.plain,
+      shape: of(shapes || colors, label)?.shape ?? "circle",
     }),
-    sections: (sets) =>
+    marks: (label) => Boolean(color || marker) && SETS.has(label),
+    sections: (labels) =>
       [[color, colors], [marker, shapes]]
         .filter(([column]) => column)
         .map(([column, coding]) => {
-          const used = new Set(sets.map((set) => coding.rows[set]));
+          const used = new Set(labels.map((label) => coding.rows[SETS.get(label)]));
           return [column.name, coding.keys.filter((_, row) => used.has(row)).map(key)];
-        }),
+        })
+        .filter(([, keys]) => keys.length),
   };
 }
 
-function drawLegend(holder, style, sets) {
-  const item = (key) =>
-    html("li", {}, svg("svg", { width: 14, height: 14 }, mark(key, [7, 7], 5)), key.text);
-  const parts = style.sections(sets).flatMap(([title, keys]) => [
-    html("h3", {}, title),
-    html("ul", {}, keys.map(item)),
-  ]);
-  holder.replaceChildren(...parts);
+function legend(style, labels) {
+  const item = (key) => html("li", {}, svg("svg", { width: 14, height: 14 }, mark(key, [7, 7], 5)), key.text);
+  const parts = style.sections(labels).flatMap(([title, keys]) => [html("h3", {}, title), html("ul", {}, keys.map(item))]);
+  return parts.length ? html("div", { class: "legend" }, parts) : null;
 }
 
-function drawMap(holder, layer, map, style) {
-  if (map.problem) {
-    holder.replaceChildren(html("p", {}, `No map: ${map.problem}.`));
+function drawAtlas(holder, atlas, { style, subset }) {
+  const map = atlas.maps[subset];
+  if (typeof map === "string") {
+    holder.append(html("p", {}, `No map: ${map}.`));
     return;
   }
-  const leaders = map.rows.map((_, i) =>
+  const labels = map.rows.map((row) => atlas.labels[row]);
+  const leaders = labels.map((_, i) =>
     map.leaders?.[i] ? segment(map.points[i], map.anchors[i], { class: "leader" }) : null,
   );
-  const sets = map.rows.map((row, i) => {
-    const set = layer.sets[row];
-    const attributes = { class: "set", tabindex: 0, "data-set": set, "aria-label": describe(set) };
-    const node = svg("g", attributes, mark(style.look(set), map.points[i], map.radius));
+  const sets = labels.map((label, i) => {
+    const attributes = { class: "set", tabindex: 0, "data-set": SETS.get(label), "aria-label": describe(label) };
+    const node = svg("g", attributes, mark(style.look(label), map.points[i], map.radius));
     if (map.placed?.[i]) {
       const [x, y] = map.centres[i];
       const at = { x, y: y + 0.33 * map.font, "font-size": map.font, "text-anchor": "middle" };
-      node.append(svg("text", at, DATA.labels[set]));
+      node.append(svg("text", at, textOf(label)));
     }
     return node;
   });
   const links = svg("g");
-  const frame = { class: "map", viewBox: `0 0 ${DATA.frame.join(" ")}` };
-  const picture = svg("svg", frame, leaders, links, sets);
-  holder.replaceChildren(picture);
+  const picture = svg("svg", { class: "map", viewBox: `0 0 ${map.frame.join(" ")}` }, leaders, links, sets);
+  holder.append(
+    atlas.caption
+      ? html("figure", {}, html("figcaption", {}, atlas.caption), picture)
+      : html("div", { class: "beside" }, picture, legend(style, labels)),
+  );
 
   function dim() {
     picture.classList.remove("lit");
@@ -65,12 +67,12 @@ function drawMap(holder, layer, map, style) {
   function light(i) {
     dim();
     const row = map.rows[i];
-    const near = layer.neighbours[row].map((other) => map.rows.indexOf(other)).filter((j) => j >= 0);
+    const near = atlas.nearest[row].map((other) => map.rows.indexOf(other)).filter((j) => j >= 0);
     picture.classList.add("lit");
     for (const j of [i, ...near]) [sets[j], leaders[j]].forEach((n) => n?.classList.add("near"));
     links.append(...near.map((j) => segment(map.points[i], map.points[j], { class: "link" })));
     const boxes = [i, ...near].map((j) => sets[j].getBoundingClientRect());
-    showTip(neighbourTip(layer, row), {
+    showTip(neighbourTip(atlas, row), {
       left: Math.min(...boxes.map((box) => box.left)),
       right: Math.max(...boxes.map((box) => box.right)),
       top: boxes[0].top,
@@ -89,12 +91,11 @@ function drawMap(holder, layer, map, style) {
   });
 }
 
-function neighbourTip(layer, row) {
-  const set = layer.sets[row];
-  const facts = DATA.columns.map((column) => column.values[set]).filter(Boolean);
+function neighbourTip({ labels, ranks, nearest, numbers }, row) {
+  const facts = DATA.columns.map((column) => column.values[SETS.get(labels[row])]).filter(Boolean);
   return [
-    html("b", {}, describe(set)),
-    html("p", {}, [...facts, `rank ${layer.ranks[row]}`].join(" · ")),
-    scoreTable(layer, row, layer.neighbours[row], "nearest"),
+    html("b", {}, describe(labels[row])),
+    html("p", {}, [...facts, `rank ${ranks[row]}`].join(" · ")),
+    numberTable("nearest", numbers, row, nearest[row].map((other, place) => [place, labels[other]])),
   ];
 }

@@ -1,5 +1,12 @@
 // The controls, and drawing the page for what they choose.
 
+const DRAW = {
+  atlas: drawAtlas,
+  curves: drawCurves,
+  heatmap: drawHeatmap,
+  table: (holder, { header, rows }, { view }) => holder.append(table(header, rows, view)),
+};
+
 // Options are numbered, so that no name can be mistaken for "none", which is -1.
 function offer(id, names, chosen, none) {
   const select = byId(id);
@@ -10,53 +17,30 @@ function offer(id, names, chosen, none) {
   return select;
 }
 
-function summary(layer) {
-  const { score, chance, adjusted } = layer.means;
-  const count = (number) => number.toLocaleString("en");
-  let text =
-    `${count(layer.sets.length)} sets of ${count(layer.samples)} samples, of rank ` +
-    `${rankRange(layer)}${layer.name && ` at ${layer.name}`}. ` +
-    `The mean ${DATA.rawTitle} is ${fixed(score)}.`;
-  if (layer.chance) {
-    text +=
-      ` Unrelated data would score ${fixed(chance)};` +
-      ` adjusted for that, the mean is ${fixed(adjusted)}.`;
-  }
-  return DATA.adjusted ? `${text} The figures show the ${DATA.title}.` : text;
+function choose(name) {
+  const index = DATA.views.findIndex((view) => view.name === name);
+  if (index < 0) return;
+  byId("view").value = index;
+  draw();
 }
 
 function draw() {
-  const layer = DATA.layers[byId("layer").value];
-  const color = DATA.columns[byId("color").value];
-  const style = dress(color, DATA.columns[byId("marker").value]);
-  const mapOf = (of) => of.submaps[byId("subset").value] ?? of.map;
+  const view = DATA.views[byId("view").value];
+  const style = dress(DATA.columns[byId("color").value], DATA.columns[byId("marker").value]);
+  const choices = { style, choose, view: view?.name, subset: 1 + Number(byId("subset").value) };
+  const [main, { scrollY }] = [document.querySelector("main"), window];
   hideTip();
-
-  byId("summary").textContent = summary(layer);
-  for (const note of document.querySelectorAll(".at")) note.textContent = layer.name && ` at ${layer.name}`;
-  drawMap(byId("map"), layer, mapOf(layer), style);
-  drawLegend(byId("legend"), style, mapOf(layer).rows?.map((row) => layer.sets[row]) ?? layer.sets);
-
-  const stack = DATA.layers.filter((other) => other.stack === layer.stack);
-  byId("ends-section").hidden = stack.length < 2;
-  byId("ends").replaceChildren();
-  for (const end of stack.length < 2 ? [] : [stack[0], stack.at(-1)]) {
-    const holder = html("div");
-    byId("ends").append(html("figure", {}, html("figcaption", {}, end.name), holder));
-    drawMap(holder, end, mapOf(end), style);
+  main.replaceChildren();
+  for (const { id, title, note, blocks } of [...DATA.opening, ...(view?.sections ?? []), ...DATA.closing]) {
+    const body = html("div");
+    main.append(html("section", { id }, title ? html("h2", {}, title) : null, html("p", {}, note), body));
+    for (const block of blocks) DRAW[block.kind](body.appendChild(html("div", { class: "block" })), block, choices);
   }
-
-  drawLayerScores(byId("layer-scores"), layer, (index) => {
-    byId("layer").value = index;
-    draw();
-  });
-  drawExplained(byId("explained"), layer);
-  drawLayerTable(byId("layer-table"), layer);
-  drawHeatmap(byId("heatmap"), layer, style);
+  window.scrollTo(0, scrollY);
 }
 
 function find() {
-  const node = () => byId("map").querySelector(`[data-set="${byId("find").value}"]`);
+  const node = () => document.querySelector(`#map [data-set="${byId("find").value}"]`);
   if (!node()) {
     byId("subset").value = -1;
     draw();
@@ -66,21 +50,18 @@ function find() {
 }
 
 function start() {
-  const { layers } = DATA;
+  const views = DATA.views.map((view) => view.name);
   const columns = DATA.columns.map((column) => column.name);
-  const top = layers.findLastIndex((layer) => layer.stack === layers[0].stack);
+  const mapped = DATA.views.some((view) => view.sections.some(({ id }) => id === "map"));
+  byId("menu").textContent = DATA.menu;
   const controls = [
-    offer("layer", layers.map((layer) => layer.name), top),
+    offer("view", views, Math.max(0, views.indexOf(DATA.first))),
     offer("color", columns, columns.indexOf(DATA.color), "nothing"),
     offer("marker", columns, columns.indexOf(DATA.marker), "nothing"),
-    offer("subset", DATA.subsets.map(({ column, value }) => `${column}: ${value}`), -1, "all sets"),
+    offer("subset", mapped ? DATA.subsets : [], -1, "all sets"),
   ];
   for (const select of controls) select.addEventListener("change", draw);
-  offer("find", DATA.labels.map((_, set) => describe(set)), -1, "a set").addEventListener("change", find);
-
-  byId("layers-section").hidden = byId("table-section").hidden = layers.length < 2;
-  byId("explained-section").hidden = !columns.length;
-  byId("chance-note").hidden = !layers[0].chance;
+  offer("find", mapped ? DATA.labels.map(describe) : [], -1, "a set").addEventListener("change", find);
   draw();
 }
 

@@ -1,0 +1,65 @@
+"""What a comparison has to show: its files, the report's sections, and what is printed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from svcca._base.arrays import Floats
+from svcca._showing.layout.curves import Curves
+from svcca._showing.layout.heatmap import Heatmap
+from svcca._showing.layout.maps import Map
+from svcca._showing.neighbours import Neighbours
+
+Cell = str | float | None
+Chart = Heatmap | Map | Curves
+
+
+class Table(NamedTuple):
+    """Rows of text and numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+class Grid(NamedTuple):
+    """A table of numbers, with a label before each row."""
+
+    header: Sequence[str]
+    labels: Sequence[str]
+    values: Floats
+
+
+class Atlas(NamedTuple):
+    """The map of all sets, under the name "", and of each group; or else why it has none."""
+
+    caption: str
+    maps: dict[str, Map | str]
+    neighbours: Neighbours
+
+
+class Section(NamedTuple):
+    """A part of the report: a heading, a paragraph, and what stands under them."""
+
+    id: str
+    title: str
+    note: str
+    blocks: Sequence[Table | Heatmap | Curves | Atlas] = ()
+
+
+@dataclass
+class Findings:
+    """The report shows `opening`, then the one of `views` that its menu picks, then `closing`."""
+
+    files: dict[str, Table | Grid | Chart] = field(default_factory=dict)
+    opening: list[Section] = field(default_factory=list)
+    views: dict[str, list[Section]] = field(default_factory=dict)
+    closing: list[Section] = field(default_factory=list)
+    printed: list[str | Table] = field(default_factory=list)
+
+
+def cell_text(cell: Cell) -> str:
+    """Write a cell for reading, where three decimals are enough."""
+    if isinstance(cell, str | int):
+        return str(cell)
+    return "-" if cell is None or math.isnan(cell) else f"{cell:.3f}"

@@ -1,0 +1,1 @@
+"""What each form of comparison writes, draws and says."""

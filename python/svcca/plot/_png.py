@@ -1,0 +1,30 @@
+"""Any chart as a PNG file. Without pyplot there is no window, no backend and nothing to close."""
+
+from typing import BinaryIO
+
+from matplotlib.figure import Figure
+
+from svcca._showing.findings import Chart
+from svcca._showing.layout.curves import Curves
+from svcca._showing.layout.heatmap import Heatmap
+from svcca._showing.layout.maps import Map
+from svcca._showing.layout.styles import Dress
+from svcca.plot._curves import curves_size, draw_curves
+from svcca.plot._heatmap import draw_heatmap, heatmap_size
+from svcca.plot._map import draw_map, map_size
+
+
+def write_png(file: BinaryIO, chart: Chart, dress: Dress) -> None:
+    """Draw the chart at the size that suits it."""
+    figure = Figure(layout="constrained")
+    match chart:
+        case Heatmap():
+            figure.set_size_inches(heatmap_size(chart))
+            draw_heatmap(figure.add_subplot(), chart, dress, chart.rows)
+        case Map():
+            figure.set_size_inches(map_size(chart))
+            draw_map(figure.add_subplot(), chart, dress, chart.labels)
+        case Curves():
+            figure.set_size_inches(curves_size(chart))
+            draw_curves(figure.add_subplot(), chart)
+    figure.savefig(file, format="png", dpi=200)
