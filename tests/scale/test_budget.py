@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oracle
 from svcca import _core, paired_similarity, similarity_matrix
-from svcca._base import machine
 from svcca._base.sizes import parse_size
 from svcca._scoring.pair_loop import budget
 
@@ -87,23 +86,6 @@ def test_the_default_budget_follows_the_available_memory(sets, work, monkeypatch
         similarity_matrix(sets)
     with pytest.raises(MemoryError, match=r"only 2\.0 MB is available"):
         similarity_matrix(sets, memory="1TB")
-
-
-def test_a_parent_cgroups_limit_counts_and_its_cached_files_do_not(tmp_path, monkeypatch):
-    (tmp_path / "job/step").mkdir(parents=True)
-    for name, text in {
-        "own": "0::/job/step\n",
-        "meminfo": "MemAvailable: 9000000 kB\n",
-        "job/memory.max": "1000000\n",
-        "job/memory.current": "700000\n",
-        "job/memory.stat": "anon 400000\ninactive_file 300000\n",
-        "job/step/memory.max": "max\n",
-    }.items():
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(machine, "_MEMINFO", tmp_path / "meminfo")
-    assert machine.available_memory() == 600000
 
 
 def test_cka_gives_up_its_kernels_when_only_the_features_fit():

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 
 import svcca._core as _core
-from svcca._base.machine import cgroup_numbers, cgroups
+from svcca._base.machine import cgroup_numbers, cgroups, most_threads
 from svcca._base.options import check_count
 
 # OpenBLAS has a fixed number of buffers, and aborts when more threads than that call it at once.
@@ -18,9 +18,9 @@ _MOST_WORKERS = 24 if sys.platform == "win32" else 64
 def worker_count(n_threads: int | None = None) -> int:
     """Return the number of workers for a caller's `n_threads`; None and -1 mean all."""
     if n_threads is not None and n_threads != -1:
-        return min(check_count(n_threads, "n_threads"), _MOST_WORKERS)
+        return min(check_count(n_threads, "n_threads"), _MOST_WORKERS, most_threads())
     asked = (_ASKED_AT_IMPORT if _set_by_dask() else _asked()) or _usable_cores()
-    return min(asked, _MOST_WORKERS)
+    return min(asked, _MOST_WORKERS, most_threads())
 
 
 def _asked() -> int:

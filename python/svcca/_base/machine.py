@@ -13,23 +13,50 @@ from svcca._base.sizes import format_size
 
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
-_MEMINFO = Path("/proc/meminfo")
-_MOUNTS = Path("/proc/self/mounts")
+_CGROUP_LIMITS = {"max": "current", "high": "current", "limit_in_bytes": "usage_in_bytes"}
+
+# Address space that a thread takes but hardly touches: a stack, glibc's arena and BLAS's buffer.
+_SPACE_OF_A_THREAD = (8 + 64 + 32) * 2**20
+_SHARE_FOR_THREADS = 0.25
 
 
 def available_memory() -> float:
-    """Return the bytes that can be allocated without swapping or being killed; inf if unknown."""
-    free = [_fields(_MEMINFO).get("MemAvailable:", _physical_memory() / 1024) * 1024]
+    """Return the bytes that can be allocated without swapping, failing or being killed."""
+    import psutil
+
+    free: list[float] = [psutil.virtual_memory().available]
+    if (space := address_space()) < math.inf:
+        free.append(space - (most_threads() + 1) * _SPACE_OF_A_THREAD)  # one more leads the team
     for group in cgroups("memory"):
-        stat = _fields(group / "memory.stat")
+        stat = dict(map(str.split, _read(group / "memory.stat").splitlines()))
         # Cached files count as used, but are given up on demand.
-        cached = sum(
-            stat.get(f"total_{key}", stat.get(key, 0)) for key in ("active_file", "inactive_file")
-        )
-        for limit, usage in (("max", "current"), ("limit_in_bytes", "usage_in_bytes")):
+        kinds = ("active_file", "inactive_file")
+        cached = sum(int(stat.get(f"total_{kind}", stat.get(kind, 0))) for kind in kinds)
+        for limit, usage in _CGROUP_LIMITS.items():
             for most in cgroup_numbers(group / f"memory.{limit}"):
                 free.append(most - sum(cgroup_numbers(group / f"memory.{usage}")) + cached)
     return max(min(free), 0)
+
+
+def address_space() -> float:
+    """Return the bytes left under `ulimit -v` and `ulimit -d`, which only Linux enforces."""
+    left = math.inf
+    if sys.platform == "linux":
+        import resource
+
+        for kind, used in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                import psutil
+
+                left = min(left, limit - getattr(psutil.Process().memory_info(), used))
+    return left
+
+
+def most_threads() -> int:
+    """Return how many threads leave most of a limited address space for the data."""
+    if (space := address_space()) == math.inf:
+        return sys.maxsize
+    return max(min(int(_SHARE_FOR_THREADS * space / _SPACE_OF_A_THREAD), os.cpu_count() or 1), 1)
 
 
 def require_memory(needed: float, purpose: str) -> None:
@@ -50,7 +77,7 @@ def return_freed_memory() -> None:
 def scratch_folder() -> str:
     """Return the folder for large temporary files: by default, one that is not itself memory."""
     usual = tempfile.gettempdir()
-    in_memory = f" {usual} tmpfs " in _read(_MOUNTS)
+    in_memory = f" {usual} tmpfs " in _read(Path("/proc/self/mounts"))
     if in_memory and "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
         return "/var/tmp"
     return usual
@@ -59,18 +86,6 @@ def scratch_folder() -> str:
 @functools.cache
 def _malloc_trim() -> Callable[[int], int] | None:
     return getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
-
-
-def _physical_memory() -> float:
-    """Return the bytes that are free on Windows, and elsewhere all that there are."""
-    if sys.platform == "win32":
-        # MEMORYSTATUSEX: its own size and the load, then the total and the free physical memory.
-        status = (ctypes.c_uint64 * 8)(64)
-        return status[2] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else math.inf
-    try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):
-        return math.inf
 
 
 def cgroups(controller: str) -> Iterator[Path]:
@@ -93,8 +108,3 @@ def _read(path: Path) -> str:
 def cgroup_numbers(path: Path) -> list[int]:
     """Return the numbers in a control group's file: none if it is missing or says "max"."""
     return [int(word) for word in _read(path).split() if word.isdecimal()]
-
-
-def _fields(path: Path) -> dict[str, float]:
-    rows = (line.split() for line in _read(path).splitlines())
-    return {row[0]: float(row[1]) for row in rows if len(row) > 1}
