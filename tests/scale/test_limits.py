@@ -64,3 +64,9 @@ def test_threads_leave_most_of_a_limited_address_space_to_the_data():
     with room_for(5 * 10**8):
         assert worker_count(64) == worker_count() == 1
         assert 2e8 < machine.available_memory() < 3e8
+
+
+@linux
+def test_no_room_for_a_blas_buffer_is_an_error_however_small_the_work():
+    with room_for(2 * 10**7), pytest.raises(MemoryError, match="ulimit leaves"):
+        svcca.svcca([1, 2, 4], [1, 3, 2])

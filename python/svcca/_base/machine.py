@@ -17,6 +17,7 @@ _CGROUP_LIMITS = {"max": "current", "high": "current", "limit_in_bytes": "usage_
 
 # Address space that a thread takes but hardly touches: a stack, glibc's arena and BLAS's buffer.
 _SPACE_OF_A_THREAD = (8 + 64 + 32) * 2**20
+_SPACE_TO_START = 80 * 10**6
 _SHARE_FOR_THREADS = 0.25
 
 
@@ -26,7 +27,7 @@ def available_memory() -> float:
 
     free: list[float] = [psutil.virtual_memory().available]
     if (space := address_space()) < math.inf:
-        free.append(space - (most_threads() + 1) * _SPACE_OF_A_THREAD)  # one more leads the team
+        free.append(space - _space_of_threads())
     for group in cgroups("memory"):
         stat = dict(map(str.split, _read(group / "memory.stat").splitlines()))
         # Cached files count as used, but are given up on demand.
@@ -64,8 +65,25 @@ def require_memory(needed: float, purpose: str) -> None:
     if needed > 2**26 and needed > (free := available_memory()):
         raise MemoryError(
             f"{purpose} needs about {format_size(needed)} of memory, "
-            f"but {format_size(free)} is available"
+            f"but {format_size(free)} is available{ulimit_note()}"
         )
+
+
+def require_address_space() -> None:
+    """Raise MemoryError if BLAS might find no room for a buffer: it would wait for one for ever."""
+    if (space := address_space()) < _SPACE_TO_START:
+        raise MemoryError(
+            f"any comparison needs {format_size(_SPACE_TO_START)} of memory, "
+            f"but ulimit leaves {format_size(max(space, 0))}"
+        )
+
+
+def ulimit_note() -> str:
+    """Return the end of a message about memory: what a limit on address space has to do with it."""
+    if (space := address_space()) == math.inf:
+        return ""
+    threads = format_size(_space_of_threads())
+    return f"; ulimit leaves {format_size(max(space, 0))}, and threads take {threads} of that"
 
 
 def return_freed_memory() -> None:
@@ -81,6 +99,10 @@ def scratch_folder() -> str:
     if in_memory and "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
         return "/var/tmp"
     return usual
+
+
+def _space_of_threads() -> int:
+    return (most_threads() + 1) * _SPACE_OF_A_THREAD  # one more leads the team
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from scipy.linalg import cython_blas, cython_lapack
 import svcca._core as _core
 from svcca._base.blas_gate import BlasGate
 from svcca._base.cores import worker_count
+from svcca._base.machine import require_address_space
 
 T = TypeVar("T")
 
@@ -45,6 +46,7 @@ def run(
     report : callable, optional
         Called in this thread with the job's count of finished items.
     """
+    require_address_space()
     small = cost < SMALL_WORK
     job = _core.Job(1 if small or threaded_blas else workers)
     if small:

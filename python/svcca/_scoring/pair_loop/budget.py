@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from svcca._base.machine import available_memory
+from svcca._base.machine import available_memory, ulimit_note
 from svcca._base.sizes import format_size
 from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.inputs import reading_bytes
@@ -45,7 +45,9 @@ class Budget:
         if needed > self.bytes:
             step = 10 ** (math.floor(math.log10(needed)) - 1)
             enough = format_size(math.ceil(needed / step) * step)
-            raise MemoryError(f"{purpose} needs {enough} of memory, but {self.origin}")
+            raise MemoryError(
+                f"{purpose} needs {enough} of memory, but {self.origin}{ulimit_note()}"
+            )
 
 
 class Share(NamedTuple):
