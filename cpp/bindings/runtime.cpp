@@ -16,6 +16,23 @@ void bind_lapack(const py::dict& capsules) {
   lapack::bind(std::move(routines));
 }
 
+void limit_blas_by(const std::vector<std::uintptr_t>& addresses) {
+  std::vector<BlasLimit> limits(addresses.size());
+  std::transform(addresses.begin(), addresses.end(), limits.begin(), [](std::uintptr_t address) {
+    return reinterpret_cast<BlasLimit>(address);  // NOLINT(performance-no-int-to-ptr): from ctypes
+  });
+  set_blas_limits(std::move(limits));
+}
+
+void for_each(Index count, const py::function& step, int at_once, const Job& job) {
+  const py::gil_scoped_release released;
+  const auto call = [&](Index item, int) {
+    const py::gil_scoped_acquire acquired;
+    step(item);
+  };
+  parallel_for(count, job, call, at_once);
+}
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
 void translate(std::exception_ptr error) {
   try {
@@ -31,6 +48,8 @@ void bind_runtime(py::module_& m) {
   py::register_local_exception_translator(translate);
   m.def("bind_lapack", bind_lapack);
   m.def("lapack_integer_bits", lapack::integer_bits);
+  m.def("limit_blas_by", limit_blas_by);
+  m.def("for_each", for_each);
   m.def("processors", processors);
   m.def("threading_backend", threading_backend);
   m.def("use_kernels", use_kernels);

@@ -1,9 +1,12 @@
 #include "core/base/parallel.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
 #include <system_error>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -12,7 +15,12 @@
 namespace svcca {
 namespace {
 
-void run_team(int size, const std::function<void()>& work) {
+std::vector<BlasLimit>& blas_limits() {
+  static auto* const limits = new std::vector<BlasLimit>();  // outlives any abandoned worker
+  return *limits;
+}
+
+void run_threads(int size, const std::function<void()>& work) {
 #ifdef _OPENMP
   // libgomp keeps a pool for each thread that opens a region, and a forked child waits for ever on
   // its parent's. A pool that ends with a short-lived thread is never inherited.
@@ -21,46 +29,174 @@ void run_team(int size, const std::function<void()>& work) {
     work();
   }).join();
 #else
-  std::vector<std::thread> team;
-  team.reserve(size);
+  std::vector<std::thread> threads;
+  threads.reserve(size);
   for (int i = 1; i < size; ++i) {
     try {
-      team.emplace_back(work);
+      threads.emplace_back(work);
     } catch (const std::system_error&) {
       break;  // a smaller team still finishes the work
     }
   }
   work();
-  for (std::thread& member : team) member.join();
+  for (std::thread& thread : threads) thread.join();
 #endif
 }
 
-}  // namespace
+// One loop under way.
+struct Loop {
+  Loop(Index items, int most, const Job* watcher, const LoopBody& work)
+      : count(items), seats(most), job(watcher), body(work) {}
 
-void parallel_for(Index count, const Job& job, const std::function<void(Index, int)>& body) {
+  Index count;
+  int seats;
+  const Job* job;
+  const LoopBody& body;
   std::atomic<Index> next{0};
-  std::atomic<int> joined{0};
+  int seated = 1;  // the owner has seat 0
+  std::atomic<int> helping{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
-  const auto work = [&] {
-    const int worker = joined++;
+
+  [[nodiscard]] bool wants_help() const { return seated < seats && next < count && !failed; }
+
+  void work(int seat) {
     try {
       for (Index item = next++; item < count && !failed; item = next++) {
-        job.throw_if_cancelled();
-        body(item, worker);
+        if (job != nullptr) job->throw_if_cancelled();
+        body(item, seat);
       }
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
-  };
-  const auto size = static_cast<int>(std::min<Index>(job.workers(), count));
-  if (size > 1) {
-    run_team(size, work);
-  } else {
-    work();
   }
-  if (failure) std::rethrow_exception(failure);
+};
+
+// The workers of an outermost loop, and the loops, nested or not, that they may join.
+class Team {
+ public:
+  explicit Team(const Job& given) : job(given) {}
+
+  const Job& job;
+
+  // Works on the loop, with whoever is or becomes idle, until every item has been taken.
+  void lead(Loop& loop) {
+    announce([&] { open_.push_back(&loop); });
+    loop.work(0);
+    const std::scoped_lock lock(mutex_);
+    open_.erase(std::find(open_.begin(), open_.end(), &loop));
+  }
+
+  void disband() {
+    announce([&] { over_ = true; });
+  }
+
+  // Joins loops, outermost first, until `done` holds and none wants help.
+  template <class Done>
+  void help_until(Done done) {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      const auto found =
+          std::find_if(open_.begin(), open_.end(), [](Loop* loop) { return loop->wants_help(); });
+      if (found != open_.end()) {
+        help(**found, lock);
+      } else if (over_ || done()) {
+        return;
+      } else {
+        await_news(lock);
+      }
+    }
+  }
+
+ private:
+  template <class Change>
+  void announce(Change change) {
+    const std::scoped_lock lock(mutex_);
+    change();
+    ++news_;
+    changed_.notify_all();
+  }
+
+  void help(Loop& loop, std::unique_lock<std::mutex>& lock) {
+    const int seat = loop.seated++;
+    ++loop.helping;
+    lock.unlock();
+    loop.work(seat);
+    announce([&] { --loop.helping; });
+    lock.lock();
+  }
+
+  // The next inner loop usually comes sooner than a sleeping thread could wake.
+  void await_news(std::unique_lock<std::mutex>& lock) {
+    const auto seen = news_.load();
+    const auto patience = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+    lock.unlock();
+    while (news_ == seen && std::chrono::steady_clock::now() < patience) std::this_thread::yield();
+    lock.lock();
+    changed_.wait(lock, [&] { return news_ != seen; });
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<std::uint64_t> news_{0};
+  std::vector<Loop*> open_;
+  bool over_ = false;
+};
+
+thread_local Team* own_team = nullptr;
+
+void run_inner(Loop& loop) {
+  if (own_team == nullptr || std::min<Index>({loop.count, loop.seats, team_size()}) <= 1) {
+    loop.work(0);
+    return;
+  }
+  own_team->lead(loop);
+  // Helping elsewhere now could hold this loop up for far longer than its last items take.
+  while (loop.helping > 0) std::this_thread::yield();
 }
+
+void run_outermost(Loop& loop, const Job& job) {
+  Team team(job);
+  std::atomic<int> joined{0};
+  const auto work = [&] {
+    own_team = &team;
+    if (joined++ == 0) {
+      team.lead(loop);
+      team.help_until([&] { return loop.helping == 0; });
+      team.disband();
+    } else {
+      team.help_until([] { return false; });
+    }
+    own_team = nullptr;
+  };
+  if (job.workers() == 1) return work();
+  run_threads(job.workers(), [&] {
+    for (const BlasLimit limit : blas_limits()) limit(1);
+    work();
+  });
+}
+
+}  // namespace
+
+void parallel_for(Index count, const Job& job, const LoopBody& body, int at_once) {
+  Loop loop(count, std::min(at_once, job.workers()), &job, body);
+  if (own_team != nullptr) {
+    run_inner(loop);
+  } else if (count > 0) {
+    run_outermost(loop, job);
+  }
+  if (loop.failure) std::rethrow_exception(loop.failure);
+}
+
+void share(Index count, const LoopBody& body) {
+  Loop loop(count, team_size(), own_team != nullptr ? &own_team->job : nullptr, body);
+  run_inner(loop);
+  if (loop.failure) std::rethrow_exception(loop.failure);
+}
+
+int team_size() { return own_team != nullptr ? own_team->job.workers() : 1; }
+
+void set_blas_limits(std::vector<BlasLimit> limits) { blas_limits() = std::move(limits); }
 
 int processors() {
 #ifdef _OPENMP

@@ -1,9 +1,14 @@
 // All of the core's threading: one loop, and the object through which a caller watches it.
+//
+// Loops nest. The outermost starts a team, and a worker that finds no more items there joins the
+// loops inside the others' items. So two sets keep many cores busy, and a hundred lose nothing.
 #pragma once
 
 #include <atomic>
 #include <exception>
 #include <functional>
+#include <limits>
+#include <vector>
 
 #include "core/base/matrix.hpp"
 
@@ -32,9 +37,37 @@ class Job {
   std::atomic<Index> done_{0};
 };
 
-// Calls body(item, worker) for each item in [0, count), handing items out in order to whichever
-// of job.workers() workers is free. The first exception stops the rest, and is rethrown here.
-void parallel_for(Index count, const Job& job, const std::function<void(Index, int)>& body);
+// Receives an item, and a number that no other worker in that loop has.
+using LoopBody = std::function<void(Index item, int worker)>;
+
+// Calls body on each item in [0, count), handing items out in order to whichever of job.workers()
+// workers is free, at most `at_once` of them. The first exception stops the rest, and is rethrown.
+void parallel_for(Index count, const Job& job, const LoopBody& body,
+                  int at_once = std::numeric_limits<int>::max());
+
+// The same, for the enclosing loop's job, with workers under team_size(). Outside any loop, it runs
+// on this thread alone. For the same bits everywhere, cut the work by its size and nothing else.
+void share(Index count, const LoopBody& body);
+int team_size();
+
+// Shares out use(first, size, worker) over nearly equal parts of [0, count), each at most about
+// `most` long and, but for the last, a multiple of 16.
+template <class Use>
+void share_range(Index count, Index most, const Use& use) {
+  if (count <= most) return use(Index{0}, count, 0);
+  const Index size = padded(ceil_div(count, ceil_div(count, most)));
+  share(ceil_div(count, size), [&](Index part, int worker) {
+    use(part * size, std::min(size, count - part * size), worker);
+  });
+}
+
+// Returns work(), which the job's other workers help with.
+template <class Work>
+auto with_team(const Job& job, Work work) {
+  decltype(work()) result;
+  parallel_for(1, job, [&](Index, int) { result = work(); });
+  return result;
+}
 
 // Calls use(part, first, size) in parallel on one consecutive part of [0, count) for each worker.
 template <class Use>
@@ -44,6 +77,10 @@ void in_parts(Index count, const Job& job, Use use) {
     use(part, part * size, std::min(size, count - part * size));
   });
 }
+
+// Each new worker calls these with 1: they set the thread counts that a BLAS keeps for each thread.
+using BlasLimit = void (*)(int);
+void set_blas_limits(std::vector<BlasLimit> limits);
 
 // The processors that OpenMP may use, even if it has bound this thread to one; 0 without OpenMP.
 int processors();

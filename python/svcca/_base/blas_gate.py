@@ -1,6 +1,7 @@
 """Sharing BLAS's one, process-wide thread count among concurrent callers."""
 
 import contextlib
+import ctypes
 import functools
 import itertools
 import threading
@@ -8,6 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import threadpoolctl
+
+import svcca._core as _core
 
 _PROCESS_WIDE_SETTERS = (
     "MKL_Set_Num_Threads",
@@ -69,13 +72,15 @@ def _libraries() -> list[tuple[Any, Callable[[int], object], bool]]:
     threadpoolctl finds them, but its setters will not do: they may affect the calling thread
     alone, and not the core's workers, or do nothing while another thread holds a limit.
     """
-    found = []
+    found, for_workers = [], []
     for library in threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers:
-        each_thread = (library.internal_api, getattr(library, "threading_layer", "")) == (
-            "openblas",
-            "openmp",
-        )
-        direct = (getattr(library.dynlib, name, None) for name in _PROCESS_WIDE_SETTERS)
-        setter = next(filter(None, () if each_thread else direct), library.set_num_threads)
-        found.append((library, setter, each_thread))
+        kind = library.internal_api, getattr(library, "threading_layer", "")
+        each_thread = kind == ("openblas", "openmp")
+        # Such a build asks its own OpenMP run time, which need not be the core's, in each thread.
+        names = ["omp_set_num_threads"] if each_thread else _PROCESS_WIDE_SETTERS
+        direct = next(filter(None, (getattr(library.dynlib, name, None) for name in names)), None)
+        found.append((library, direct or library.set_num_threads, each_thread))
+        if each_thread and direct:
+            for_workers.append(ctypes.cast(direct, ctypes.c_void_p).value or 0)
+    _core.limit_blas_by(for_workers)
     return found

@@ -1,7 +1,6 @@
 """Running the steps on this machine's threads, within a budget."""
 
 import math
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -55,6 +54,7 @@ class Local:
             lambda i: inspect_set(self._sets[i], window, hashed, self._job),
             range(len(self._sets)),
             share.threads,
+            self._job,
         )
 
     def prepare(
@@ -86,7 +86,7 @@ class Local:
             return obtain(i)
 
         self._shelf = Shelf(share.operands, obtain_again if checkpoint else None)
-        summaries = _on_threads(lambda i: keep(i, obtain(i)), wanted, share.threads)
+        summaries = _on_threads(lambda i: keep(i, obtain(i)), wanted, share.threads, job)
         return_freed_memory()
         return dict(zip(wanted, summaries, strict=True))
 
@@ -116,39 +116,38 @@ class Local:
         if self._threads == self._job.workers:
             return _core.score_pairs(operands, tile.pairs, recipe, self._job)[0]
 
-        # The core would use all of the job's threads. Given one pair, it uses the caller's alone.
+        # The core would give each of the job's threads a pair, and so a work space, of its own.
         def score_one(p: int) -> Floats:
             pair = [operands[i] for i in tile.pairs[p]]
             return _core.score_pairs(pair, np.array([[0, 1]]), recipe, self._job)[0]
 
-        return np.concatenate(_on_threads(score_one, range(len(tile.pairs)), self._threads))
+        return np.concatenate(
+            _on_threads(score_one, range(len(tile.pairs)), self._threads, self._job)
+        )
 
 
-def _on_threads(step: Callable[[int], T], items: Sequence[int], threads: int) -> list[T]:
-    """Map `step` over the items. After an error none is started, and the earliest is raised."""
-    if threads == 1:
-        return [step(item) for item in items]
+def _on_threads(
+    step: Callable[[int], T], items: Sequence[int], at_once: int, job: _core.Job
+) -> list[T]:
+    """Map `step` over the items on the core's workers, those to spare helping with the others'.
+
+    After an error no item is started, and the earliest is raised.
+    """
     results: dict[int, T] = {}
     errors: dict[int, BaseException] = {}
-    waiting, lock = iter(items), threading.Lock()
 
-    def work() -> None:
-        while not errors:
-            with lock:
-                item = next(waiting, None)
-            if item is None:
-                return
-            try:
-                results[item] = step(item)
-            except BaseException as error:
-                errors[item] = error
+    def attempt(at: int) -> None:
+        try:
+            results[at] = step(items[at])
+        except BaseException as error:
+            errors[at] = error
+            raise
 
-    # Unlike those of concurrent.futures, these threads do not hold up an interrupted exit.
-    team = [threading.Thread(target=work, name="svcca", daemon=True) for _ in range(threads)]
-    for thread in team:
-        thread.start()
-    for thread in team:
-        thread.join()
+    try:
+        _core.for_each(len(items), attempt, at_once, job)
+    except BaseException:
+        if not errors:
+            raise
     if errors:
         raise errors.pop(min(errors))
-    return [results[item] for item in items]
+    return [results[at] for at in range(len(items))]
