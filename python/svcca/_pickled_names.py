@@ -3,7 +3,11 @@
 import importlib
 import sys
 
-_HOMES = {"restore": "svcca._base.results", "SVCCA": "svcca._scoring.estimator"}
+_HOMES = {
+    "restore": "svcca._base.results",
+    "SVCCA": "svcca._scoring.estimator",
+    "Recording": "svcca._activations.recording",
+}
 
 
 def __getattr__(name: str) -> object:
@@ -12,4 +16,8 @@ def __getattr__(name: str) -> object:
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 
-sys.modules.update(dict.fromkeys(["svcca._results", "svcca._estimator"], sys.modules[__name__]))
+sys.modules.update(
+    dict.fromkeys(
+        ["svcca._results", "svcca._estimator", "svcca._extract.recorder"], sys.modules[__name__]
+    )
+)

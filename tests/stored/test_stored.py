@@ -19,6 +19,12 @@ from svcca._cli import main
 
 HERE = Path(__file__).parent
 
+# These now work out for themselves what the release demanded or assumed.
+WIDENED = {
+    ("svcca.record", "layers"): "layers=None",
+    ("svcca.record", "*batch_first=True"): "*batch_first=None",
+}
+
 
 @pytest.fixture(scope="module")
 def first():
@@ -78,6 +84,7 @@ def test_every_released_name_argument_default_and_flag_is_still_there(path):
     today = surface()
     for name, released in json.loads(path.read_text(encoding="utf-8")).items():
         assert name in today
+        released = [WIDENED.get((name, parameter), parameter) for parameter in released]
         positional = [parameter for parameter in released if not parameter.startswith("*")]
         assert today[name][: len(positional)] == positional, name
         assert set(released) <= set(today[name]), name

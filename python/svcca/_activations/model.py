@@ -138,7 +138,7 @@ class Model:
                     raise ValueError(f"{name} of {self.name} does not have one state a token")
                 if name not in result:
                     result[name] = np.empty((count, hidden.shape[2]), np.float32)
-                result[name][rows] = pool(hidden, masks[stack])
+                result[name][rows] = pool(hidden, masks[stack], "mean")
             del states, hidden
             advance(len(rows))
         return result

@@ -1,26 +1,95 @@
-"""Mean pooling on the model's own device, so that only (batch, channels) leaves it."""
+"""Pooling on the model's own device, so that only the rows leave it."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from svcca._base.words import listing
+
 if TYPE_CHECKING:
     import torch
 
+# Causal language models reach 30 to 160; encoders stay under 3.
+_DOMINANT = 10
 
-def pool(hidden: torch.Tensor, mask: torch.Tensor | None = None) -> NDArray[np.floating]:
-    """Average (batch, time, channels) over the times where the boolean (batch, time) mask holds.
+
+def check_pool(pool: object, choices: Sequence[str]) -> None:
+    """Refuse a pooling that is not one of `choices`."""
+    if pool not in choices:
+        raise ValueError(f"pool must be one of {', '.join(choices)}, not {pool!r}")
+
+
+def check_skip(skip: Any) -> int:
+    """Return a whole number from 0 up."""
+    if isinstance(skip, bool) or not hasattr(skip, "__index__") or skip < 0:
+        raise ValueError(f"skip must be a whole number from 0 up, not {skip!r}")
+    return int(skip)
+
+
+def pool(hidden: torch.Tensor, kept: torch.Tensor | None, how: str) -> NDArray[Any]:
+    """Turn (batch, positions, channels) into rows, from where the boolean `kept` holds.
 
     Sums are taken in float32 at least, since float16 overflows, and padding may hold NaN.
     """
     import torch
 
-    hidden = hidden.detach()
-    dtype = torch.float64 if hidden.dtype == torch.float64 else torch.float32
-    if mask is None:
-        return hidden.mean(1, dtype=dtype).cpu().numpy()
-    mask = mask.to(hidden.device).unsqueeze(2)
-    return (torch.where(mask, hidden, 0).sum(1, dtype=dtype) / mask.sum(1)).cpu().numpy()
+    if how == "mean":
+        dtype = torch.promote_types(hidden.dtype, torch.float32)
+        if kept is None:
+            return to_rows(hidden.mean(1, dtype=dtype))
+        total = torch.where(kept[:, :, None], hidden, 0).sum(1, dtype=dtype)
+        return to_rows(total / kept.sum(1, keepdim=True))
+    kept = or_all(kept, hidden)
+    if how != "positions":
+        kept = kept & (kept.cumsum(1) == (1 if how == "first" else kept.sum(1, keepdim=True)))
+    return to_rows(hidden[kept])
+
+
+def to_rows(x: torch.Tensor) -> NDArray[Any]:
+    """Return a copy that later in-place operations cannot reach, in float32 or wider."""
+    import torch
+
+    return x.detach().to("cpu", torch.promote_types(x.dtype, torch.float32), copy=True).numpy()
+
+
+def or_all(kept: torch.Tensor | None, hidden: torch.Tensor) -> torch.Tensor:
+    """Return a mask, or one of every position if there is none."""
+    return hidden.new_ones(hidden.shape[:2]).bool() if kept is None else kept
+
+
+def without_first(kept: torch.Tensor, skip: int) -> torch.Tensor:
+    """Return a (batch, positions) mask less each sample's first `skip` positions."""
+    return kept & (kept.cumsum(1) > skip)
+
+
+def sample_positions(kept: torch.Tensor, most: int, seed: int, first: int) -> torch.Tensor:
+    """Keep `most` of each sample's positions, chosen by its number: batching changes nothing."""
+    chosen = kept.cpu().numpy().copy()
+    for number, row in enumerate(chosen, first):
+        row[np.random.default_rng([seed, number]).permutation(np.flatnonzero(row))[most:]] = False
+    return kept.new_tensor(chosen)
+
+
+def dominance(hidden: torch.Tensor, kept: torch.Tensor | None) -> float:
+    """Return how many times as long as the rest the first position is, or 0 if it is ordinary."""
+    import torch
+
+    dtype = torch.promote_types(hidden.dtype, torch.float32)
+    lengths = torch.linalg.vector_norm(hidden.to(dtype), dim=2)
+    kept = or_all(kept, hidden)
+    rest = without_first(kept, 1)
+    ratio = float(lengths[kept & ~rest].median() / lengths[rest].median())
+    return ratio if _DOMINANT < ratio < np.inf else 0
+
+
+def dominance_advice(ratios: Mapping[str, float], remedy: str) -> str:
+    """Return the warning for the layers that have a `dominance`."""
+    return (
+        f"in {listing(list(ratios), 3)} the first position is up to {max(ratios.values()):.0f} "
+        "times as long as the others, as in causal language models. It will swamp them, and a "
+        f"mean will mostly measure 1 / length; leave it out with {remedy}"
+    )

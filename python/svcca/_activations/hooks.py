@@ -1,0 +1,290 @@
+"""The hooks behind `record`: where a pass begins and ends, and what it adds to the recording."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+from torch.utils.module_tracker import ModuleTracker
+
+from svcca._activations import axes, pooling
+from svcca._activations.axes import Seen
+from svcca._activations.layers import Modules
+from svcca._activations.recording import Layout, Part, Recording
+from svcca._activations.rows import Reader
+from svcca._activations.trail import Trail
+from svcca._base.rounded import rounded
+from svcca._reading.sets import frames_inside
+
+
+@dataclass
+class _Pass:
+    """One batch, on its way through the model, a part of it, or one of their methods."""
+
+    trail: Trail
+    first: nn.Module
+    method: FrameType | None
+    caller: FrameType | None = None  # on the stack for as long as the outermost module runs
+    parts: dict[str, dict[Layout, Part]] = field(default_factory=dict)
+
+
+class Hooks:
+    """Watches every module, since the axes and mask of one follow from those before it."""
+
+    def __init__(self, modules: Modules, readers: list[Reader], recording: Recording) -> None:
+        self._model = modules[""]
+        self._parallel = [m for m in modules.full.values() if isinstance(m, nn.DataParallel)]
+        self._modules = {id(module): module for module in modules.inner.values()}
+        self._readers = {
+            key: [r for r in readers if modules[r.name] is module]
+            for key, module in self._modules.items()
+        }
+        self._time_first = any(map(axes.is_time_first, self._modules.values())) or any(
+            reader.batch_first is False for reader in readers
+        )
+        self._recording = recording
+        self._outside = set(_frames())
+        self._pass: _Pass | None = None
+        self._count = 0
+        self._dominated: dict[str, float] = {}
+
+    @contextlib.contextmanager
+    def attached(self) -> Iterator[None]:
+        """Record for the length of the block."""
+        with contextlib.ExitStack() as stack:
+            # Compiled code does not see hooks that were added after it was compiled.
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            for wrapper in self._parallel:  # its copies would end in any order
+                stack.callback(setattr, wrapper, "device_ids", wrapper.device_ids)
+                wrapper.device_ids = wrapper.device_ids[:1]
+            for key, module in self._modules.items():
+                if isinstance(module, torch.jit.ScriptModule):
+                    if self._readers[key]:
+                        raise ValueError("TorchScript cannot be recorded; pass the original model")
+                    continue
+                stack.enter_context(module.register_forward_pre_hook(self._enter, with_kwargs=True))
+                stack.enter_context(module.register_forward_hook(self._leave))
+                if module is self._model:
+                    stack.enter_context(
+                        module.register_forward_hook(self._unmask, always_call=True)
+                    )
+            self._recording._flush = self._flush
+            stack.callback(setattr, self._recording, "_flush", None)
+            stack.callback(self._flush)
+            yield
+
+    def _running(self) -> _Pass | None:
+        now = self._pass
+        return now if now and now.trail.depth and now.caller and now.caller in _frames() else None
+
+    def _enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
+        names = _parameters(type(module).forward)
+        named = {names[i] if i < len(names) else f"_{i}": value for i, value in enumerate(args)}
+        inputs = _tensors(named | kwargs)
+        now = self._running()
+        if now is None:
+            if ModuleTracker().is_bw:  # gradient checkpointing runs blocks a second time
+                return
+            now = self._begin(module, inputs)
+            now.caller = next(frame for frame in _frames() if frame.f_globals is not globals())
+        now.trail.enter(module, inputs)
+
+    def _begin(self, module: nn.Module, inputs: dict[str, Tensor]) -> _Pass:
+        """Return the pass that an outermost call belongs to."""
+        method, arguments = self._method()
+        given = _tensors(arguments)
+        x = next(iter(inputs.values()), None)
+        # A method that cuts its input into batches makes a pass of each.
+        if x is not None and x.ndim and all(x.shape[:1] != y.shape[:1] for y in given.values()):
+            sliced = any(x.ndim == y.ndim and x.shape[1:] == y.shape[1:] for y in given.values())
+            given = {} if sliced or module is self._model else given
+        now = self._pass
+        same = now and method is not None and now.method is method and not now.trail.depth
+        if now and same and (given or module is not now.first):
+            return now
+        self._flush()
+        if method is not None and not given and _has_texts(arguments):
+            self._warn(
+                f"{method.f_code.co_name}() makes its own batches, and the rows come in their "
+                "order, which may not be that of the texts; call the model on batches of your own"
+            )
+        self._pass = _Pass(Trail(given or inputs, time_first=self._time_first), module, method)
+        return self._pass
+
+    def _method(self) -> tuple[FrameType | None, dict[str, Any]]:
+        """Return the outermost running method of the model that took tensors, and its arguments.
+
+        No hook fires for a method such as `encode`, and one that was wrapped would go wrong in
+        copies of the model. So it is looked for on the stack.
+        """
+        found: tuple[FrameType | None, dict[str, Any]] = None, {}
+        for frame in _frames():
+            if frame in self._outside:
+                break
+            in_torch = frame.f_globals.get("__name__", "").startswith("torch.")
+            if not in_torch and frame.f_code.co_varnames[:1] == ("self",):
+                call = inspect.getargvalues(frame)
+                if id(call.locals.get("self")) in self._modules:
+                    names = [*call.args[1:], call.varargs or "", call.keywords or ""]
+                    arguments = {name: call.locals.get(name) for name in names}
+                    decorator = found[0] and call.varargs and len(call.args) == 1
+                    if not decorator and (_tensors(arguments) or not _tensors(found[1])):
+                        found = frame, arguments
+        return found
+
+    def _leave(self, module: nn.Module, args: Any, output: Any) -> None:
+        if (now := self._running()) is None:
+            return
+        readers = self._readers.get(id(module), [])
+        x, tokens = _first_tensor(output), None
+        if isinstance(x, PackedSequence) or (readers and x is not None and x.is_nested):
+            x, tokens = _padded(x)
+        seen = now.trail.leave(module, x if _is_plain(x) else None, tokens)
+        try:
+            for reader in readers:
+                self._receive(now, reader, module, output, x, seen)
+        except BaseException:
+            self._pass = None
+            raise
+        if not now.trail.depth and now.method is None:
+            self._flush()
+
+    def _receive(
+        self, now: _Pass, reader: Reader, module: nn.Module, output: Any, x: Any, seen: Seen | None
+    ) -> None:
+        name, layer = reader.name, self._recording._layers[reader.name]
+        if name in now.parts:
+            raise ValueError(
+                f"{name!r} runs more than once in a forward pass, so its rows would not be one a "
+                "sample; record the block that holds it, and call the model once for each batch"
+            )
+        if callable(reader.pool):
+            now.parts[name] = layer.agreeing({Layout(0, 1): reader.call(output, now.trail.sizes)})
+            return
+        if seen is None:
+            raise ValueError(f"{name!r} returned {type(output).__name__}, which holds no tensor")
+        seen.channel = seen.channel or axes.weighted_axis(module, seen)
+        layouts, assumed = reader.layouts(seen, now.trail.sizes)
+        layer.assumed = (assumed or reader.pool == "flatten") and (
+            layer.assumed or not layer.readings
+        )
+        mask, x = reader.mask(seen, self._recording.mask), x.detach()
+        parts, errors = {}, []
+        for layout in layouts:
+            try:
+                rows, counts = reader.read(x, layout, mask, layer.samples)
+                parts[layout] = Part(rounded(rows, now.trail.epsilon), counts)
+            except ValueError as error:  # a mask rules out the layouts that it does not fit
+                errors.append(error)
+        if not parts:
+            raise errors[0]
+        now.parts[name] = layer.agreeing(parts)
+        due = x.ndim == 3 and reader.pool in ("mean", "positions") and not layer.samples
+        if due and (ratio := pooling.dominance(*reader.positions(x, next(iter(parts)), mask))):
+            self._dominated[name] = ratio
+
+    def _flush(self) -> None:
+        """End the pass. Only one that ran to its end adds rows, so that the layers stay aligned."""
+        if self._running():
+            return
+        now, self._pass = self._pass, None
+        if now is None or now.trail.depth:
+            return
+        readers = {r.name: r for group in self._readers.values() for r in group}
+        settled = {
+            name: _vouched(now.trail, readers[name], parts) for name, parts in now.parts.items()
+        }
+        self._count += 1
+        for name, parts in settled.items():
+            self._recording._layers[name].add(parts, self._count)
+            self._recording._idle.discard(name)
+        if self._dominated:
+            found, self._dominated = self._dominated, {}
+            self._warn(
+                pooling.dominance_advice(found, f"skip={readers[next(iter(found))].skip + 1}")
+            )
+
+    def _unmask(self, *_: object) -> None:
+        self._recording.mask = None
+
+    @staticmethod
+    def _warn(message: str) -> None:
+        warnings.warn(message, stacklevel=frames_inside())
+
+
+def _vouched(trail: Trail, reader: Reader, parts: dict[Layout, Part]) -> dict[Layout, Part]:
+    """Keep the readings that have as many samples as the later modules found."""
+    counts = {key: len(part.counts) for key, part in parts.items() if part.counts is not None}
+    kept = {key: parts[key] for key, count in counts.items() if count in trail.confirmed}
+    if not kept and counts and trail.confirmed and trail.inputs == 1 and reader.batch_first is None:
+        raise ValueError(
+            f"{reader.name!r} seems to have {min(counts.values())} samples where other modules "
+            f"have {min(trail.confirmed)}; give the input a batch axis, or set batch_first"
+        )
+    return kept or parts
+
+
+def _frames() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        yield frame
+
+
+@functools.lru_cache(maxsize=512)
+def _parameters(forward: Any) -> list[str]:
+    parameters = list(inspect.signature(forward).parameters.values())[1:]
+    return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+
+
+def _is_plain(x: object) -> bool:
+    return isinstance(x, Tensor) and x.layout == torch.strided and not x.is_nested
+
+
+def _tensors(arguments: Mapping[Any, Any]) -> dict[str, Tensor]:
+    """Return the tensors among some arguments, those in a mapping or a list too, by name."""
+    found: dict[str, Tensor] = {}
+    for name, value in arguments.items():
+        if _is_plain(value):
+            found[str(name)] = value
+        elif isinstance(value, Mapping):
+            found |= {f"{name}.{key}": x for key, x in _tensors(value).items()}
+        elif isinstance(value, list | tuple) and not isinstance(value, PackedSequence):
+            items = [(f"{name}[{i}]", x) for i, x in enumerate(value) if _is_plain(x)]
+            if items and isinstance(value, list):  # it may be a list of samples
+                found[str(name)] = torch.empty(len(value))
+            found.update(items)
+    return found
+
+
+def _has_texts(arguments: Mapping[str, Any]) -> bool:
+    return any(
+        isinstance(x, list | tuple) and len(x) > 1 and isinstance(x[0], str)
+        for x in arguments.values()
+    )
+
+
+def _first_tensor(output: Any) -> Any:
+    if isinstance(output, Tensor | PackedSequence):
+        return output
+    items = output.values() if isinstance(output, Mapping) else output
+    if isinstance(output, Mapping | tuple | list):
+        return next((x for x in map(_first_tensor, items) if x is not None), None)
+    return None
+
+
+def _padded(x: Any) -> tuple[Tensor, Tensor]:
+    """Return a packed or nested sequence as (batch, time, channels), with its mask."""
+    if isinstance(x, PackedSequence):
+        padded, lengths = pad_packed_sequence(x, batch_first=True)
+    else:  # nn.TransformerEncoder strips the padding between its layers
+        padded, lengths = x.to_padded_tensor(0), torch.tensor([len(row) for row in x.unbind()])
+    return padded, torch.arange(padded.shape[1]) < lengths[:, None]

@@ -1,0 +1,86 @@
+"""Padding masks among a call's arguments, and the sequences that they belong to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+_MASK = re.compile(r"(.*?)(attention_mask|key_padding_mask)")
+# Under these names some models mark the tokens and others the padding.
+_UNCLEAR = re.compile(r"(.*\.|)((input_|pad_|padding_)?mask)")
+_OTHER_SEQUENCE = re.compile(r"(.*\.)?((decoder_|encoder_|tgt|memory|labels).*|\w+_input_ids)")
+
+
+class Mask(NamedTuple):
+    """An argument, and where it marks tokens with nonzero values; None if that cannot be told."""
+
+    name: str
+    given: Tensor
+    tokens: Tensor | None
+
+    def fits(self, shape: tuple[int, ...]) -> bool:
+        """Whether a tensor has its positions: batch first, time first or channels first."""
+        wanted = tuple((self.given if self.tokens is None else self.tokens).shape)
+        return wanted in (shape[:2], shape[:2][::-1], shape[:1] + shape[-1:])
+
+    def is_plain(self) -> bool:
+        """Whether it is padding: inside a model, the same names hold additive and causal masks."""
+        x = self.tokens
+        if x is None or x.ndim != 2 or not (((x == 0) | (x == 1)).all() and x.any(1).all()):
+            return False
+        return x.shape[0] != x.shape[1] or not torch.equal(x, torch.ones_like(x).tril())
+
+    def through(self, conv: nn.Conv1d, before: int, after: int) -> Mask:
+        """Return the positions that each sample, run alone, would have after a convolution."""
+        if self.tokens is None or self.tokens.shape[1:] != (before,):
+            return self
+        tokens = self.tokens != 0
+        if (tokens[:, 1:] > tokens[:, :-1]).any():  # padded on the left
+            return self
+        padding = 0 if isinstance(conv.padding, str) else conv.padding[0]
+        reach = conv.dilation[0] * (conv.kernel_size[0] - 1) - 2 * padding
+        starts = torch.arange(after, device=tokens.device) * conv.stride[0]
+        return self._replace(tokens=starts + reach < tokens.sum(1, keepdim=True))
+
+
+def masks_in(inputs: Mapping[str, Tensor]) -> Iterator[tuple[Mask, list[Tensor]]]:
+    """Yield each mask among a call's tensors, with those of the others that it belongs to."""
+    found = [m for name in inputs if (m := _MASK.fullmatch(name) or _UNCLEAR.fullmatch(name))]
+    free = {name: x for name, x in inputs.items() if "mask" not in name}
+    for match in sorted(found, key=lambda match: (match.re is _UNCLEAR, len(match[1]))):
+        given = inputs[match[0]]
+        tokens = {"attention_mask": given}.get(match[2])
+        mask = Mask(match[0], given, given == 0 if match[2] == "key_padding_mask" else tokens)
+        # One that came in a mapping, named "batch.attention_mask" here, stays within it.
+        within, dot, side = match[1].rstrip("_").rpartition(".")
+        near = [name for name in free if name.startswith(within + dot)]
+        fitting = [name for name in near if mask.fits(tuple(free[name].shape))]
+        stem = side or "key" * (match[2] == "key_padding_mask")
+        owners = [name for name in fitting if stem and name.startswith(within + dot + stem)]
+        if not owners and side in ("", "src"):
+            # One that fits nothing still has an owner, so that it is refused and not ignored.
+            names = fitting or (near if mask.tokens is not None else [])
+            names = [name for name in names if not _OTHER_SEQUENCE.fullmatch(name)]
+            owners = [name for name in names if not free[name].is_floating_point()] or names[:1]
+        elif not owners and len(fitting) == 1 and side not in ("global", "cross"):
+            owners = fitting
+        yield mask, [free.pop(name) for name in owners]
+
+
+def checked(mask: Any, shape: torch.Size, layer: str) -> Tensor:
+    """Return a mask as boolean (batch, positions), if it fits a layer's positions."""
+    tokens = torch.as_tensor(mask.copy() if isinstance(mask, np.ndarray) else mask)
+    if tokens.shape != shape:
+        raise ValueError(
+            f"the mask has shape {(*tokens.shape,)}, but {layer!r} has {(*shape,)} positions; "
+            f"check batch_first and channel_axis, or set the recording's mask to {{{layer!r}: ...}}"
+            ", with None to pool every position"
+        )
+    if (tokens < 0).any():
+        raise ValueError("the mask has negative values; it must be 1 at tokens and 0 at padding")
+    return tokens.reshape(len(tokens), -1) != 0

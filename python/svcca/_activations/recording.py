@@ -1,0 +1,189 @@
+"""What `record` has gathered, layer by layer."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svcca._reading.sets import frames_inside
+
+
+class Layout(NamedTuple):
+    """One way to read an output: its axes of samples and of channels."""
+
+    batch: int
+    channel: int
+
+
+class Part(NamedTuple):
+    """The rows of one batch, and how many of them each sample gave, if that is known."""
+
+    rows: NDArray[Any]
+    counts: NDArray[np.int64] | None
+
+
+@dataclass
+class Layer:
+    """A layer's rows under each layout that every batch so far allows, the likeliest first."""
+
+    name: str
+    readings: dict[Layout, list[Part]] = field(default_factory=dict)
+    assumed: bool = False  # nothing has shown which axis holds the channels
+    passes: list[int] = field(default_factory=list)
+    samples: int = 0
+
+    def agreeing(self, parts: dict[Layout, Part]) -> dict[Layout, Part]:
+        """Return those readings of a new batch that can follow the earlier batches."""
+        if not self.readings:
+            return parts
+        widths = {layout: old[0].rows.shape[1] for layout, old in self.readings.items()}
+        kept = {key: part for key, part in parts.items() if widths.get(key) == part.rows.shape[1]}
+        if not kept:
+            (old, width), (new, part) = next(iter(widths.items())), next(iter(parts.items()))
+            if old.batch != new.batch:
+                raise ValueError(f"the batch axis of {self.name!r} has moved; set batch_first")
+            raise ValueError(
+                f"{self.name!r} gave {width} channels and then {part.rows.shape[1]}; set "
+                "channel_axis to the axis that holds them, or pool so that their number is fixed"
+            )
+        return kept
+
+    def add(self, parts: dict[Layout, Part], number: int) -> None:
+        """Add the `agreeing` readings of the pass `number`."""
+        self.readings = {layout: self.readings.get(layout, []) for layout in parts}
+        for layout, part in parts.items():
+            self.readings[layout].append(part)
+        self.passes.append(number)
+        counts = next(iter(parts.values())).counts
+        self.samples += 0 if counts is None else len(counts)
+
+    def settle(self) -> list[Part]:
+        """Return the one reading that is left, or say which option would choose it."""
+        (layout, parts), *others = self.readings.items()
+        for other, rival in others:
+            pairs = zip(parts, rival, strict=True)
+            if all(np.array_equal(a.rows, b.rows, equal_nan=True) for a, b in pairs):
+                continue
+            if other.batch != layout.batch:
+                raise ValueError(
+                    f"cannot tell which of the first two axes of {self.name!r} holds the samples; "
+                    "set batch_first, or use another batch size"
+                )
+            doubt = f"cannot tell which axis of {self.name!r} holds the channels"
+            if not self.assumed:
+                raise ValueError(f"{doubt}: {layout.channel} or {other.channel}; set channel_axis")
+            message = f"{doubt}, so axis {layout.channel} was taken; set channel_axis"
+            warnings.warn(message, stacklevel=frames_inside())
+            self.readings = {layout: parts}
+            break
+        return parts
+
+    def whole(self) -> Part:
+        """Return all the batches as one."""
+        if not self.readings:
+            raise ValueError(
+                f"{self.name!r} has given no output: call the model inside the `with` block, and "
+                "name a module that it calls (a ModuleList is never called; its items are)"
+            )
+        parts = self.settle()
+        if len(parts) > 1:
+            counts = [part.counts for part in parts if part.counts is not None]
+            joined = np.concatenate(counts) if len(counts) == len(parts) else None
+            parts[:] = [Part(np.concatenate([part.rows for part in parts]), joined)]
+            self.readings = {next(iter(self.readings)): parts}
+        return parts[0]
+
+
+class Recording(Mapping[str, NDArray[np.floating]]):
+    """A mapping from layer name to (rows, channels), filled as the model runs.
+
+    Attributes
+    ----------
+    mask : array-like, mapping or None
+        Set it to the (batch, time) mask of the next forward pass, nonzero at the positions to
+        pool, or to a mapping from layer name to such a mask or to None, for every position. It
+        lasts for one call of the model.
+    """
+
+    def __init__(self, layers: Mapping[str, bool]) -> None:
+        self.mask: Any = None
+        self._layers = {name: Layer(name) for name in layers}
+        # A layer that was found by a pattern or by default is listed only if the model calls it.
+        self._idle = {name for name, named in layers.items() if not named}
+        self._flush: Callable[[], None] | None = None
+
+    def __getitem__(self, layer: str) -> NDArray[np.floating]:
+        return self._whole(layer).rows
+
+    def __contains__(self, layer: object) -> bool:
+        return layer in list(self)
+
+    def __iter__(self) -> Iterator[str]:
+        if self._flush is not None:
+            self._flush()
+        return iter([name for name in self._layers if name not in self._idle] or self._layers)
+
+    def __len__(self) -> int:
+        return len(list(self.__iter__()))
+
+    def __repr__(self) -> str:
+        shapes = {}
+        for name in self:
+            parts = next(iter(self._layers[name].readings.values()), [])
+            width = parts[0].rows.shape[1] if parts else 0
+            shapes[name] = (sum(len(part.rows) for part in parts), width)
+        return f"Recording({shapes})"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_batches" in state:  # pickled by release 0.1
+            Recording.__init__(self, dict.fromkeys(state["_batches"], True))
+            for name, batches in state["_batches"].items():
+                for rows in batches:
+                    self._layers[name].add({Layout(0, 1): Part(rows, np.ones(len(rows), int))}, 0)
+        else:
+            vars(self).update(state)
+
+    def groups(self, layer: str) -> NDArray[np.int64]:
+        """Return, in shape (rows,), the sample that each of a layer's rows came from."""
+        counts = self._whole(layer).counts
+        if counts is None:
+            raise ValueError(f"the function that pools {layer!r} does not give one row a sample")
+        return np.repeat(np.arange(len(counts)), counts)
+
+    def pop(self) -> Recording:
+        """Return what has gathered as a recording of its own, and forget it.
+
+        Layers that have given nothing since the last call are left out.
+        """
+        self._check()
+        gathered = Recording({})
+        for name, layer in self._layers.items():
+            if layer.readings:
+                gathered._layers[name] = replace(layer)
+                layer.readings, layer.passes = {}, []
+        return gathered
+
+    def _whole(self, layer: str) -> Part:
+        if layer not in self and layer not in self._layers:
+            raise KeyError(f"{layer!r} is not among the recorded layers {list(self)}")
+        return self._layers[layer].whole()
+
+    def _check(self) -> None:
+        """Tell of any layer whose axes are in doubt, or that missed some of the batches."""
+        layers = [self._layers[name] for name in self if self._layers[name].readings]
+        for layer in layers:
+            layer.settle()
+        runs = {frozenset(layer.passes): layer.name for layer in layers}
+        for a, b in ((a, b) for a in runs for b in runs if a & b and a - b):
+            warnings.warn(
+                f"{runs[b]!r} did not run in {len(a - b)} of the {len(a)} passes in which "
+                f"{runs[a]!r} did, so their rows are not of the same samples; if the model drops "
+                "layers while it trains, call model.eval()",
+                stacklevel=frames_inside(),
+            )
+            break
