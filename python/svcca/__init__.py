@@ -17,6 +17,7 @@ from svcca._activations.recorder import record
 from svcca._activations.run import extract
 from svcca._base.installation import show_config
 from svcca._judging.permutation import PermutationTest, permutation_test
+from svcca._reading.lazy_sets import load_sets
 from svcca._reading.sets import SaturationWarning
 from svcca._scoring.alignment import Alignment, cca, svcca
 from svcca._scoring.chance import chance_level
@@ -41,6 +42,7 @@ __all__ = [
     "dft_ccas",
     "embed",
     "extract",
+    "load_sets",
     "mean_pool",
     "numpy_pca",
     "numpy_pls",

@@ -93,3 +93,24 @@ def compare(tmp_path, monkeypatch, capsys):
         return np.genfromtxt("out/similarity.csv", delimiter=",")[1:, 1:]
 
     return compare
+
+
+@pytest.fixture
+def kinds(sets, tmp_path_factory):
+    """A folder with files of every kind but NumPy's, and the arrays and tensors that they hold."""
+    torch = pytest.importorskip("torch", minversion="2.10")
+    import h5py
+    import safetensors.torch
+    import scipy.io
+
+    folder = tmp_path_factory.mktemp("kinds")
+    held = {label: sets[label] for label in "abcdefg"} | {"h": sets["k"]}
+    held |= {label: torch.tensor(held[label]) for label in "ac"}
+    held |= {label: torch.tensor(held[label]).bfloat16() for label in "bd"}
+    safetensors.torch.save_file({label: held[label] for label in "ab"}, folder / "1.safetensors")
+    torch.save({label: held[label] for label in "cd"}, folder / "2.pt")
+    with h5py.File(folder / "3.h5", "w") as file:
+        file["e"] = held["e"]
+        file.create_dataset("f", data=held["f"], chunks=True)
+    scipy.io.savemat(folder / "4.mat", {label: np.float32(held[label]) for label in "gh"})
+    return folder, held

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from numpy.testing import assert_array_equal
 
-from svcca import paired_similarity, similarity_matrix
+from svcca import load_sets, paired_similarity, similarity_matrix
 
 
 @pytest.fixture
@@ -66,6 +66,12 @@ def test_a_cluster_gives_the_bits_of_local_threads(sets, save, client, work, mea
         assert_array_equal(found.ranks, expected.ranks)
     assert work.take() == (0, 0)
     assert_nothing_is_left_on(client)
+
+
+def test_workers_read_files_of_every_kind(kinds, client):
+    folder, arrays = kinds
+    found = similarity_matrix(load_sets(folder), executor=client)
+    assert_array_equal(found.values, similarity_matrix(arrays).values)
 
 
 def test_paired_sets_go_to_the_cluster_too(sets, client):

@@ -130,8 +130,8 @@ def test_bad_values_name_their_layer_and_spare_the_finished_ones(cli, save, sets
     ("arguments", "message"),
     [
         (["nowhere"], "nowhere: "),
-        (["empty"], "holds no .npy or .npz file"),
-        (["notes.txt"], "is not a .npy file"),
+        (["empty"], "holds no .npy, .npz, .safetensors, .pt, .h5 or .mat file"),
+        (["notes.txt"], "is not a .npy, .npz, .safetensors, .pt, .h5 or .mat file"),
         (["acts/a.npy"], "only one set"),
         (["acts", "acts/a.npy"], "both give the set 'a'"),
         (["acts", "-o", "notes.txt"], "it is a file"),

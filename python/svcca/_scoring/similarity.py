@@ -13,6 +13,7 @@ from svcca._base.cores import worker_count
 from svcca._base.progress import Progress
 from svcca._base.sizes import parse_size
 from svcca._reading.array_files import File
+from svcca._reading.lazy_sets import unopened
 from svcca._reading.sets import (
     DEFAULT_VARIANCE,
     Set,
@@ -218,7 +219,7 @@ def _labelled(sets: Any, argument: str) -> dict[Hashable, Any]:
         raise ValueError(
             f"{wanted} of (sets, samples, features), not of shape {tuple(shape)}{hint}"
         )
-    labelled = dict(sets.items() if isinstance(sets, Mapping) else enumerate(sets))
+    labelled = dict(unopened(sets).items() if isinstance(sets, Mapping) else enumerate(sets))
     if not labelled:
         raise ValueError(f"{argument} holds no set")
     return labelled

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from svcca._base.machine import address_space, most_threads
 from svcca._base.paging import is_mapped, resident
-from svcca._reading.array_files import File, shared_archive
+from svcca._reading.array_files import File
 from svcca._reading.sets import Set
 
 _HASH_BLOCK = 2**20
+_SHARE_FOR_MAPS = 0.1  # of a limited address space; the default budget leaves more than this
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class StoredSet(Set):
 
     file: File
     stamp: tuple[int, int]
-    archive: zipfile.ZipFile | None = None
+    archive: object = None
 
     @classmethod
     def of_file(cls, file: File, name: str) -> "StoredSet":
@@ -38,9 +39,8 @@ class StoredSet(Set):
         native = file.dtype.newbyteorder("=") if file.dtype.itemsize <= 8 else np.float64
         like = Set.of(np.broadcast_to(np.zeros((), native), file.shape), name)
         file = file._replace(path=file.path.absolute())
-        stamp = _stamp(file.path)
-        archive = None if file.member is None else shared_archive(file.path, stamp)
-        return cls(name, like.array, like.epsilon, file=file, stamp=stamp, archive=archive)
+        stamp, archive = _stamp(file.path), file.keep_open()
+        return cls(name, like.array, file.epsilon, file=file, stamp=stamp, archive=archive)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled as it is, the stand-in for the values would be written out in full.
@@ -57,10 +57,13 @@ def reading_bytes(each: Set, window: float) -> float:
     """Return how much memory it takes to have a set open, with at most `window` of it mapped."""
     if not isinstance(each, StoredSet):
         return min(each.array.nbytes, window) if is_mapped(each.array) else 0
-    stored = each.array.size * each.file.dtype.itemsize
+    stored = each.file.reading_bytes()
     if each.file.dtype != each.array.dtype:
         return stored + each.array.nbytes
-    return min(stored, window) if each.file.member is None else stored
+    if not each.file.is_mapped or stored <= window:
+        return stored
+    # A map takes its whole size of address space, however little of it is resident.
+    return stored if stored * most_threads() > _SHARE_FOR_MAPS * address_space() else window
 
 
 @contextlib.contextmanager
@@ -69,7 +72,7 @@ def opened(each: Set, window: float) -> Iterator[Set]:
     ready = each
     if isinstance(each, StoredSet):
         each.require_unchanged()
-        ready = Set.of(each.file.read(each.archive), each.name)
+        ready = Set.of(each.file.read(), each.name)
     with resident(ready.array, window):
         yield ready
     if isinstance(each, StoredSet):

@@ -1,0 +1,92 @@
+"""Sets that stay in their files until they are wanted."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from svcca._base.words import listing
+from svcca._reading.array_files import File
+from svcca._reading.sources import find_layers
+
+
+class LazySets(Mapping[str, Any]):
+    """Label -> array, read on each access. Scoring takes `files`, and opens them in turn."""
+
+    def __init__(self, files: Mapping[str, File]) -> None:
+        self.files = dict(files)
+        self._open: dict[Path, object] = {}
+
+    def __getitem__(self, label: str) -> Any:
+        if label in self.files:
+            file = self.files[label]
+            if file.path not in self._open:
+                self._open = {file.path: file.keep_open()}
+            return file.read()
+        below = {
+            k.removeprefix(f"{label}/"): v
+            for k, v in self.files.items()
+            if k.startswith(f"{label}/")
+        }
+        if not below:
+            raise KeyError(f"{label!r} is not among {listing(list(self.files))}")
+        return LazySets(below)
+
+    def __contains__(self, label: object) -> bool:
+        return label in self.files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazySets, (self.files,)
+
+    def __repr__(self) -> str:
+        shown = [f"{label!r}: {file.dtype_name} {file.shape}" for label, file in self.files.items()]
+        return f"<sets in files: {listing(shown, 4, quoted=False)}>"
+
+
+def load_sets(path: str | os.PathLike[str]) -> Mapping[str, Any]:
+    """Open the sets in a file or a folder, reading only their headers.
+
+    Parameters
+    ----------
+    path : path
+        Whatever ``svcca compare`` takes: a .npy, .npz, .safetensors, .pt, .h5 or .mat file, a
+        folder of them, or a folder of layer folders. A lone 3-D array is a stack of sets.
+
+    Returns
+    -------
+    mapping
+        From each label to an array of shape (samples, features), which is mapped or read when it
+        is asked for. Given the mapping itself, `similarity_matrix` opens each set only while it
+        reads it. Layer folders of one set each give the layers' names as labels. With more sets
+        they are like ``"encoder.08/deu"``, and ``sets["encoder.08"]`` is that layer's mapping.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(100, 4))
+    >>> np.savez("layers.npz", first=x, second=x**2)
+    >>> sets = svcca.load_sets("layers.npz")
+    >>> sets["first"].shape, svcca.similarity_matrix(sets).labels
+    ((100, 4), ('first', 'second'))
+    """
+    layers = find_layers([Path(path)])
+    lone = all(len(sets) == 1 for sets in layers.values())
+    return LazySets(
+        {
+            (layer if lone else f"{layer}/{label}") if layer else label: file._replace(
+                path=file.path.absolute()
+            )
+            for layer, sets in layers.items()
+            for label, file in sets.items()
+        }
+    )
+
+
+def unopened(sets: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Return a mapping whose values can be listed without reading any file."""
+    return sets.files if isinstance(sets, LazySets) else sets
