@@ -78,6 +78,20 @@ def test_table_needs_no_header(read):
     assert read("nld,West\ndeu,West\nrus,East\nkaz,East") == {"group": ["West", "East", "East"]}
 
 
+def test_a_first_row_that_is_not_among_the_sets_is_no_header(read):
+    rows = "deu,Germanic\nrus,Slavic\nkaz,Kipchak"
+    assert list(read(f"fin,Uralic\n{rows}")) == ["group"]
+    for heading in ("iso", "Sprache", "ISO 639", ""):
+        assert list(read(f"{heading},Zweig\n{rows}")) == ["zweig"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("tail", ["", "\n"])
+def test_excels_code_page_is_read(read, encoding, tail):
+    text = f"code;name\ndeu;Bokmål\nrus;Français\nkaz;Größe{tail}"
+    assert read(text, encoding=encoding) == {"name": ["Bokmål", "Français", "Größe"]}
+
+
 def test_labels_that_the_table_lacks_are_reported(read):
     with pytest.warns(UserWarning, match="nothing for 'fin'"):
         assert read(CLEAN, ["kaz", "fin"])["family"] == ["Turkic", None]
@@ -96,6 +110,8 @@ def test_near_spellings_are_reported(read):
         (CLEAN + "deu,Uralic,Latin", "lines 3 and 6 disagree on the family of 'deu'"),
         (CLEAN.replace("Turkic", "Turkic, Kipchak"), "line 5: 4 cells under 3 headings"),
         (CLEAN.replace("rus,", 'rus,"'), "line 4 is never closed"),
+        pytest.param(CLEAN + "\n" * 500_000, "500,005 lines, but .* 500,000", id="long"),
+        pytest.param(CLEAN + "x," * 1001, "1,001 columns, but .* 1,000", id="wide"),
         (CLEAN.replace("script", "Family"), "2 columns called 'family'"),
     ],
 )

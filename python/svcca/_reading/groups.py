@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from svcca._base.words import listing
 from svcca._reading.groups_file import read_groups
+from svcca._reading.languages import GROUPINGS, language_columns
 
 
 class _Table(Protocol):
@@ -23,6 +24,7 @@ class Groups:
     """A table as column -> label -> value. A label without a value is left out of the column."""
 
     columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    known_groupings: Sequence[str] = ()  # if not given, they are told by their repeating values
 
     def find(self, name: str) -> str:
         """Return the column called `name`, in any letter case."""
@@ -49,7 +51,10 @@ class Groups:
 
     def groupings(self, labels: Sequence[str]) -> list[str]:
         """Return the columns that divide these labels, passing over names and free text."""
-        varied = [c for c in self.columns if len(set(self.values(c, labels)) - {None}) > 1]
+        columns = self.known_groupings or self.columns
+        varied = [c for c in columns if len(set(self.values(c, labels)) - {None}) > 1]
+        if self.known_groupings:
+            return varied
         shared = [
             c for c in varied if 3 * len(set(self.columns[c].values())) <= 2 * len(self.columns[c])
         ]
@@ -75,10 +80,18 @@ class Groups:
 
 
 def as_groups(groups: GroupsLike, labels: Sequence[str]) -> Groups:
-    """Read a path, a DataFrame, {column: {label: value}} or {label: value}; report gaps."""
+    """Read "languages", a path, a DataFrame, {column: {label: value}} or {label: value}."""
     if groups is None:
         return Groups()
-    if isinstance(groups, str | os.PathLike):
+    known: Sequence[str] = ()
+    if isinstance(groups, str | Path) and str(groups) == "languages" and not Path(groups).is_file():
+        columns, known = language_columns(labels), GROUPINGS
+        if not columns["name"]:
+            raise ValueError(
+                f"the built-in table of languages knows none of the labels {listing(labels)}; "
+                "it takes codes such as de, deu, srp-Cyrl and deu_Latn"
+            )
+    elif isinstance(groups, str | os.PathLike):
         columns = read_groups(Path(groups), labels)
     elif not hasattr(groups, "items"):
         raise TypeError(
@@ -98,7 +111,7 @@ def as_groups(groups: GroupsLike, labels: Sequence[str]) -> Groups:
         )
     if missing:
         warnings.warn(f"the groups table has nothing for {listing(missing, 20)}", stacklevel=3)
-    return Groups(columns)
+    return Groups(columns, known)
 
 
 def _column(column: _Table) -> dict[str, str]:
