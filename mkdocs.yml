@@ -12,6 +12,7 @@ extra_css: [style.css]
 nav:
   - Home: index.md
   - Using it:
+      - inputs.md
       - method.md
       - reading-a-score.md
       - command-line.md
