@@ -52,6 +52,15 @@ py::list find_defects(const std::vector<Input>& inputs, const Job& job) {
   return out;
 }
 
+// Of the centred features, all in one unit.
+py::array feature_lengths(const Input& input, const Job& job) {
+  Centred x = without_gil([&] { return centre(input, job); });
+  x.scale_together();
+  std::vector<double> lengths(input.features);
+  for (Index j = 0; j < input.features; ++j) lengths[j] = x.length(j);
+  return to_array(lengths);
+}
+
 py::list truncated_svds(const std::vector<Input>& inputs, double variance, Index rank,
                         bool principal, const Job& job) {
   std::vector<Subspace> subspaces(inputs.size());
@@ -121,6 +130,7 @@ void bind_subspaces(py::module_& m) {
       .def(py::init(&make_input), py::keep_alive<1, 2>(), py::arg("array"), py::arg("epsilon"),
            py::arg("orthonormal"), py::arg("standardize") = false);
   m.def("find_defects", find_defects);
+  m.def("feature_lengths", feature_lengths);
   m.def("truncated_svds", truncated_svds);
   m.def("cross_product", cross_product);
   m.def("canonical_correlations", correlations);

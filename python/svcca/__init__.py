@@ -22,7 +22,8 @@ from svcca._reading.sets import SaturationWarning
 from svcca._scoring.alignment import Alignment, cca, svcca
 from svcca._scoring.chance import chance_level
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
-from svcca._scoring.similarity import paired_similarity, similarity_matrix
+from svcca._scoring.similarity import paired_similarity, similarity, similarity_matrix
+from svcca._scoring.stored import load_result
 from svcca._scoring.subspace import Subspace, truncated_svd
 from svcca._showing.embedding import embed
 from svcca._version import __version__ as __version__
@@ -42,6 +43,7 @@ __all__ = [
     "dft_ccas",
     "embed",
     "extract",
+    "load_result",
     "load_sets",
     "mean_pool",
     "numpy_pca",
@@ -51,6 +53,7 @@ __all__ = [
     "pwcca",
     "record",
     "show_config",
+    "similarity",
     "similarity_matrix",
     "svcca",
     "truncated_svd",

@@ -1,12 +1,18 @@
-"""What all results share: they cannot be changed, and their pickles carry a format version."""
+"""What all results share: they cannot be changed, and they are stored with a format version."""
 
 import dataclasses
+import json
+import os
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-_FORMAT = 1
+from svcca._base.files import atomic_write
+
+_FORMAT = 2  # of the fields, in a pickle or a file
+_FILE_FORMAT = "svcca-result"
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -30,6 +36,16 @@ class Result:
             if isinstance(value, np.ndarray):
                 object.__setattr__(self, name, read_only(value))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to a NumPy archive, such as ``"m.npz"``, that `load_result` opens.
+
+        Nothing is pickled, so labels must be strings, numbers, None, or tuples of those.
+        """
+        arrays: dict[str, Any] = {}
+        header = {"format": _FILE_FORMAT, "version": _FORMAT, "result": _encode(self, "", arrays)}
+        with atomic_write(Path(path)) as file:
+            np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (type(self).__name__, _FORMAT, self._fields())
 
@@ -38,7 +54,60 @@ class Result:
 
 
 def restore(kind: str, version: int, fields: dict[str, Any]) -> Result:
-    """Rebuild a pickled result. Stored pickles name this function, so it can never move."""
+    """Rebuild a pickled result."""
     if version > _FORMAT:
         raise ValueError(f"this {kind} was saved by a later svcca; upgrade svcca to open it")
     return Result._kinds[kind](**fields)
+
+
+restore.__module__ = "svcca._results"  # the name in pickles, which _pickled_names keeps alive
+
+
+def open_saved(path: Path) -> Result:
+    """Read what `Result.save` wrote."""
+    with path.open("rb") as file:
+        try:
+            arrays = np.load(file, allow_pickle=False)
+            header = json.loads(arrays["header"].tobytes())
+            if header["format"] == _FILE_FORMAT and header["version"] <= _FORMAT:
+                result: Result = _decode(header["result"], arrays)
+                return result
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile, zlib, NumPy and json each have their own
+            raise ValueError(
+                f"{path} is damaged, or was not written by a result's save method"
+            ) from error
+    raise ValueError(f"{path} was saved by a later svcca; upgrade svcca to open it")
+
+
+def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
+    """Return a value as JSON can hold it, with its arrays moved to `arrays`."""
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, Result | dict):
+        kind, fields = ("dict", value) if isinstance(value, dict) else _parts(value)
+        inside = {k: _encode(v, f"{name}.{k}".lstrip("."), arrays) for k, v in fields.items()}
+        return {"kind": kind, "fields": inside}
+    if isinstance(value, tuple):
+        return [_encode(each, f"{name}.{i}", arrays) for i, each in enumerate(value)]
+    plain = value.item() if isinstance(value, np.number | np.bool_) else value
+    if not isinstance(plain, str | int | float | None):
+        raise TypeError(f"{value!r} cannot be saved; label the sets with strings or numbers")
+    return plain
+
+
+def _parts(result: Result) -> tuple[str, dict[str, Any]]:
+    return type(result).__name__, result._fields()
+
+
+def _decode(value: Any, arrays: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(_decode(each, arrays) for each in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return arrays[value["array"]]
+    fields = {name: _decode(each, arrays) for name, each in value["fields"].items()}
+    return fields if value["kind"] == "dict" else Result._kinds[value["kind"]](**fields)

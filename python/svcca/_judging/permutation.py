@@ -1,5 +1,7 @@
 """Whether a score is more than shuffled samples would get."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +17,7 @@ from svcca._base.results import Result
 from svcca._base.runtime import run
 from svcca._reading.sets import DEFAULT_VARIANCE
 from svcca._scoring.alignment import align, whiten_pair
-from svcca._scoring.subspace import Subspace
+from svcca._scoring.subspace import Subspace, check_cut
 
 _TIE = 2 * _core.EXACT_TOLERANCE  # two scores this close may be equal
 _BYTES_A_SEED = 72
@@ -60,6 +62,7 @@ def permutation_test(
     n_permutations: int = 999,
     variance: float = DEFAULT_VARIANCE,
     rank: int | None = None,
+    standardize: bool = False,
     seed: int | np.random.Generator | None = 0,
     n_threads: int | None = None,
     progress: Progress = None,
@@ -75,7 +78,7 @@ def permutation_test(
         Activations for the same samples, in the same order. Their widths may differ.
     n_permutations : int, default 999
         How many shuffles to score. The least p-value is ``1 / (n_permutations + 1)``.
-    variance, rank
+    variance, rank, standardize
         As in `svcca`.
     seed : int, numpy.random.Generator or None, default 0
         A seed gives the same shuffles on any number of threads. None gives new ones every time.
@@ -103,7 +106,7 @@ def permutation_test(
     workers = worker_count(n_threads)
     seeds = _draw_seeds(seed, check_count(n_permutations, "n_permutations"))
     with reporter(progress, len(seeds), "shuffles") as report:
-        a, b = whiten_pair(x, y, variance, rank, workers)
+        a, b = whiten_pair(x, y, check_cut(variance, rank, standardize), workers)
         observed = align(a, b, n_threads=workers)
         n_samples, (low, high) = observed.n_samples, sorted(observed.ranks)
         workers = min(workers, len(seeds))

@@ -63,9 +63,9 @@ class Set:
         """Roughly how many multiplications it takes to factor."""
         return 4.0 * self.array.size * min(self.shape)
 
-    def to_core(self) -> _core.Input:
+    def to_core(self, standardize: bool = False) -> _core.Input:
         """Return the core's view of it."""
-        return _core.Input(self.array, self.epsilon, self.orthonormal)
+        return _core.Input(self.array, self.epsilon, self.orthonormal, standardize)
 
 
 def check_truncation(variance: float, rank: int | None) -> tuple[float, int]:

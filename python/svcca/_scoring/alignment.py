@@ -1,5 +1,7 @@
 """CCA and SVCCA of one pair of sets."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,15 +14,9 @@ import svcca._core as _core
 from svcca._base.arrays import Floats, as_matrix, to_numpy
 from svcca._base.results import Result, read_only
 from svcca._base.runtime import run_few
-from svcca._reading.sets import (
-    DEFAULT_VARIANCE,
-    Set,
-    check_same_samples,
-    check_truncation,
-    warn_if_saturated,
-)
-from svcca._scoring.chance import adjust, chance_level
-from svcca._scoring.subspace import Subspace, as_set, factor_sets, leading
+from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_same_samples, warn_if_saturated
+from svcca._scoring.chance import adjust, chance_level, warn_if_lopsided
+from svcca._scoring.subspace import Cut, Subspace, as_set, check_cut, factor_sets, leading
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +59,7 @@ class Alignment(Result):
     @property
     def adjusted(self) -> float:
         """``(score - chance) / (1 - chance)``: near 0 for unrelated sets, 1 for the same."""
+        warn_if_lopsided(*self.ranks)
         return float(adjust(self.score, self.chance))
 
     @property
@@ -114,6 +111,7 @@ def svcca(
     *,
     variance: float = DEFAULT_VARIANCE,
     rank: int | None = None,
+    standardize: bool = False,
 ) -> Alignment:
     """Compare two sets by SVCCA: centre each, keep its leading directions, and run CCA.
 
@@ -126,6 +124,8 @@ def svcca(
         including the one that crosses the line. 1 is the same as `cca`.
     rank : int, optional
         Keep this many instead, or all that are above rounding noise if there are fewer.
+    standardize : bool, default False
+        Scale each feature to unit variance first, so that a few huge ones cannot hide the rest.
 
     Returns
     -------
@@ -143,7 +143,7 @@ def svcca(
     >>> svcca.svcca(x, 3 * x[:, ::-1] + 1)
     Alignment(score=1.0000, ranks=(8, 8), samples=500)
     """
-    return align(*whiten_pair(x, y, variance, rank))
+    return align(*whiten_pair(x, y, check_cut(variance, rank, standardize)))
 
 
 def cca(x: ArrayLike | Subspace, y: ArrayLike | Subspace) -> Alignment:
@@ -178,31 +178,26 @@ class Whitened(NamedTuple):
 
 
 def whiten_pair(
-    x: ArrayLike | Subspace,
-    y: ArrayLike | Subspace,
-    variance: float,
-    rank: int | None,
-    n_threads: int | None = None,
+    x: ArrayLike | Subspace, y: ArrayLike | Subspace, cut: Cut, n_threads: int | None = None
 ) -> tuple[Whitened, Whitened]:
     """Check two sets, and factor those that are not factored yet."""
-    variance, kept = check_truncation(variance, rank)
-    sets = [as_set(x, "x", kept), as_set(y, "y", kept)]
+    sets = [as_set(x, "x", cut.rank), as_set(y, "y", cut.rank)]
     check_same_samples(sets)
     raw = [each for each in sets if not each.orthonormal]
-    factored = iter(factor_sets(raw, variance, kept, principal=False, n_threads=n_threads))
+    factored = iter(factor_sets(raw, cut, principal=False, n_threads=n_threads))
 
     def whitened(data: ArrayLike | Subspace) -> Whitened:
         if isinstance(data, Subspace):
-            data = leading(data, kept)
+            data = leading(data, cut.rank)
             return Whitened(data.basis, data._weights, data.mean)
         return Whitened(**next(factored))
 
     return whitened(x), whitened(y)
 
 
-def align_sets(sets: Sequence[Set], variance: float, rank: int) -> Alignment:
+def align_sets(sets: Sequence[Set], cut: Cut) -> Alignment:
     """Run SVCCA on two sets of as many samples."""
-    x, y = (Whitened(**parts) for parts in factor_sets(sets, variance, rank, principal=False))
+    x, y = (Whitened(**parts) for parts in factor_sets(sets, cut, principal=False))
     return align(x, y, (sets[0].name, sets[1].name))
 
 

@@ -8,7 +8,10 @@ p + q ≤ N, the canonical correlations ρᵢ = sin φᵢ follow the real Jacobi
 Their expected sum is integrated exactly when p is small, and expanded in 1 / p otherwise.
 """
 
+from __future__ import annotations
+
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
@@ -16,6 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca._base.arrays import Floats
+from svcca._reading.sets import frames_inside
 
 _Integer: TypeAlias = int | np.integer[Any]
 
@@ -26,6 +30,7 @@ _SMALL_RANK = 8
 # Beyond this N, float64 cannot hold log w, and the expansion is good to 1e-7 at every rank.
 _LARGEST_EXACT_SPACE = 1e12
 _EXPANSION_NODES = 12
+_LOPSIDED, _WIDE_GAP = 4, 16  # the ratio and the difference of two ranks that call for a warning
 
 
 @overload
@@ -74,7 +79,20 @@ def adjust(score: ArrayLike, chance: ArrayLike) -> Floats:
     """Return (score - chance) / (1 - chance), or 0 where chance alone gives 1."""
     room = 1 - np.asarray(chance, dtype=np.float64)
     gain = np.subtract(score, chance, dtype=np.float64)
-    return np.divide(gain, room, out=np.zeros_like(gain), where=room > 0)
+    return np.divide(gain, room, out=np.zeros_like(gain), where=~(room <= 0))
+
+
+def warn_if_lopsided(rank_x: ArrayLike, rank_y: ArrayLike) -> None:
+    """Warn if some pair's ranks are so unlike that its adjusted score would mislead."""
+    low, high = np.ravel(np.minimum(rank_x, rank_y)), np.ravel(np.maximum(rank_x, rank_y))
+    if (unlike := (low > 0) & (high >= np.maximum(_LOPSIDED * low, low + _WIDE_GAP))).any():
+        worst = np.where(unlike, high / np.maximum(low, 1), 0).argmax()
+        warnings.warn(
+            f"adjusted scores mislead across ranks as unlike as {low[worst]} and {high[worst]}: a "
+            "small subspace inside a large one scores near 1. Give every set one rank, with "
+            "measure='svcca' and rank=... (--rank)",
+            stacklevel=frames_inside(),
+        )
 
 
 def _counts(value: ArrayLike, name: str, *, least: int) -> Floats:

@@ -1,4 +1,6 @@
-"""SVCCA as a scikit-learn estimator. Stored pickles name this module, so it can never move."""
+"""SVCCA as a scikit-learn estimator."""
+
+from __future__ import annotations
 
 from typing import Any, Self, overload
 
@@ -8,12 +10,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svcca._base.arrays import Floats
-from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_same_samples, check_truncation
+from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_same_samples
 from svcca._scoring.alignment import Alignment, project
 from svcca._scoring.estimator_inputs import check_finite, read_batch
 from svcca._scoring.stream import Stream
+from svcca._scoring.subspace import Cut, check_cut
 
-_FORMAT = 1
+_FORMAT = 2
+_SOLVED = {"alignment_", "correlations_", "ranks_", "_n_features_out"}
+_WEIGHTS = {"x_weights_", "y_weights_"}
 
 
 class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -21,7 +26,7 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
 
     Each set is centred and cut to its leading directions, and CCA aligns the two, as in `svcca`.
     The fitted attributes are worked out when first read, so batches cost no factorisation. They
-    follow `variance` and `rank`: after `set_params`, the samples need not be given again.
+    follow the parameters: after `set_params`, the samples need not be given again.
 
     Parameters
     ----------
@@ -30,6 +35,8 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         including the one that crosses the line. 1 keeps all that are above rounding noise.
     rank : int, optional
         Keep this many instead, or all that are above rounding noise if there are fewer.
+    standardize : bool, default False
+        Scale each feature to unit variance first, so that a few huge ones cannot hide the rest.
 
     Attributes
     ----------
@@ -60,11 +67,18 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     """
 
     _stream: Stream
-    _solved: dict[tuple[float, int], Alignment]  # for the latest options alone
+    _solved: dict[tuple[float, int, bool], Alignment]  # for the latest options alone
 
-    def __init__(self, *, variance: float = DEFAULT_VARIANCE, rank: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        variance: float = DEFAULT_VARIANCE,
+        rank: int | None = None,
+        standardize: bool = False,
+    ) -> None:
         self.variance = variance
         self.rank = rank
+        self.standardize = standardize
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Align two sets, forgetting any earlier samples. The result is good to 1e-10.
@@ -79,12 +93,12 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         -------
         self
         """
-        options = check_truncation(self.variance, self.rank)
+        options = self._cut()
         sets = self._read_pair(X, y, first=True)
         stream = Stream.of(*sets)
-        alignment = stream.align(*options, sets)
+        alignment = stream.align(options, sets)
         validate_data(self, _headed(X, sets[0]), skip_check_array=True)
-        self._stream, self._solved = stream, {options: alignment}
+        self._stream, self._solved = stream, {(*options,): alignment}
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -102,7 +116,7 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         -------
         self
         """
-        check_truncation(self.variance, self.rank)
+        self._cut()
         first = not self.__sklearn_is_fitted__()
         sets = self._read_pair(X, y, first=first)
         batch = Stream.of(*sets)
@@ -111,7 +125,7 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         self._stream, self._solved = batch if first else self._stream.merged(batch), {}
         return self
 
-    def merge(self, other: "SVCCA") -> Self:
+    def merge(self, other: SVCCA) -> Self:
         """Add the samples that another estimator has seen, as if they had been given to this one.
 
         Parameters
@@ -186,10 +200,10 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     def alignment_(self) -> Alignment:
         """The alignment of all the samples seen."""
         check_is_fitted(self)
-        options = check_truncation(self.variance, self.rank)
+        options = self._cut()
         if (alignment := self._solved.get(options)) is None:
-            alignment = self._stream.align(*options)
-            self._solved = {options: alignment}
+            alignment = self._stream.align(options)
+            self._solved = {(*options,): alignment}
         return alignment
 
     @property
@@ -222,6 +236,19 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     def _n_features_out(self) -> int:
         return min(self.ranks_)
 
+    def __dir__(self) -> list[str]:
+        # Whatever inspects an object reads all that is listed, so unsolved attributes are not.
+        options = self.variance, self.rank or 0, self.standardize
+        solved = [each for cut, each in getattr(self, "_solved", {}).items() if cut == options]
+        hidden = (
+            _SOLVED | _WEIGHTS
+            if not solved
+            else set()
+            if "_weights" in vars(solved[0])
+            else _WEIGHTS
+        )
+        return [name for name in object.__dir__(self) if name not in hidden and hasattr(self, name)]
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_stream")
 
@@ -237,7 +264,13 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         state = dict(state)
         if state.pop("_format") > _FORMAT:
             raise ValueError("this SVCCA was saved by a later svcca; upgrade svcca to open it")
+        if "standardize" not in state:  # format 1
+            state["standardize"] = False
+            state["_solved"] = {(*cut, False): fit for cut, fit in state.get("_solved", {}).items()}
         super().__setstate__(state)
+
+    def _cut(self) -> Cut:
+        return check_cut(self.variance, self.rank, self.standardize)
 
     def _read_x(self, X: ArrayLike, *, first: bool) -> Set:
         x = read_batch(X, "X")
@@ -266,7 +299,7 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         check_finite([first, second])
         return self.alignment_.transform(first.array, second.array)
 
-    def _check_same_features(self, other: "SVCCA") -> None:
+    def _check_same_features(self, other: SVCCA) -> None:
         if self._stream.widths != other._stream.widths:
             raise ValueError(
                 f"this SVCCA has seen sets of widths {self._stream.widths}, but the other "
@@ -275,6 +308,10 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         own, others = (getattr(each, "feature_names_in_", None) for each in (self, other))
         if own is not None and others is not None and not np.array_equal(own, others):
             raise ValueError("the two fits name X's features differently, or in another order")
+
+
+SVCCA.__module__ = "svcca"  # the name in pickles, wherever this file goes
+__test__ = {"SVCCA": SVCCA.__doc__}  # or doctest would now pass over it
 
 
 def _headed(data: ArrayLike, converted: Set) -> ArrayLike:

@@ -1,5 +1,7 @@
 """Labelled scores: a matrix of them, or one for each label."""
 
+from __future__ import annotations
+
 import dataclasses
 import difflib
 from collections.abc import Hashable, Iterable, Iterator
@@ -14,7 +16,8 @@ import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.extras import require
 from svcca._base.results import Result, read_only
-from svcca._scoring.chance import adjust, chance_level
+from svcca._scoring.chance import adjust, chance_level, warn_if_lopsided
+from svcca._scoring.notebook import html_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +28,7 @@ class _Labelled(Result):
     values: Floats
     labels: tuple[Hashable, ...]
     ranks: NDArray[np.int64]
-    n_samples: int
+    n_samples: int | NDArray[np.int64]
     other_labels: tuple[Hashable, ...] | None = None
     other_ranks: NDArray[np.int64] | None = None
     measure: str = "svcca"
@@ -34,10 +37,13 @@ class _Labelled(Result):
     # CKA's chance level depends on each set's spectrum, and not on its rank alone.
     _effective_ranks: Floats | None = None
     _other_effective_ranks: Floats | None = None
+    standardize: bool = False
+    measure_params: dict[str, float] = dataclasses.field(default_factory=dict)
+    _chance: Floats | None = None  # as read from a table
 
     @property
     def has_chance(self) -> bool:
-        """Whether this measure has a known chance level; PWCCA and Procrustes do not."""
+        """Whether this measure has a known chance level."""
         return _core.find_measure(self.measure).chance != "unknown"
 
     @cached_property
@@ -46,22 +52,34 @@ class _Labelled(Result):
         if not self.has_chance:
             raise ValueError(
                 f"no chance level is known for {self.measure}; "
-                "to estimate it, shuffle the rows of the sets and compare them again"
+                "to estimate it, take the mean of permutation_test's null_scores"
             )
+        level: float | Floats
         if self.is_adjusted:
-            return read_only(np.zeros_like(self.values))
-        if self._effective_ranks is None:
-            ranks = self._face(self.ranks, self.other_ranks)
-            return read_only(np.asarray(chance_level(self.n_samples, *ranks)))
-        rows, columns = self._face(self._effective_ranks, self._other_effective_ranks)
-        return read_only(np.minimum(np.sqrt(rows * columns) / (self.n_samples - 1), 1))
+            level = 0
+        elif self._chance is not None:
+            level = self._chance
+        elif self._effective_ranks is None:
+            ranks = (np.maximum(side, 1) for side in self._face(self.ranks, self.other_ranks))
+            level = chance_level(self.n_samples, *ranks)
+        else:
+            rows, columns = self._face(self._effective_ranks, self._other_effective_ranks)
+            level = np.minimum(np.sqrt(rows * columns) / (self.n_samples - 1), 1)
+            if _core.find_measure(self.measure).chance == "root of kernels":
+                level = np.sqrt(level)
+        return read_only(np.where(np.isnan(self.values), np.nan, level))
 
     @property
     def adjusted(self) -> Self:
         """The same result with ``(values - chance) / (1 - chance)`` as its values."""
         values = adjust(self.values, self.chance)
-        if self.values.ndim == 2 and self.other_labels is None:
-            np.fill_diagonal(values, 1)
+        if self.other_labels is None:
+            np.fill_diagonal(values, self.values.diagonal())
+        if _core.find_measure(self.measure).chance == "subspaces" and not self.is_adjusted:
+            sides = self._face(self.ranks, self.other_ranks)
+            if self.values.ndim == 2:
+                sides = np.unique(sides[0])[:, None], np.unique(sides[1])
+            warn_if_lopsided(*sides)
         return dataclasses.replace(self, values=values, is_adjusted=True)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -71,12 +89,16 @@ class _Labelled(Result):
         return len(self.labels)
 
     def __repr__(self) -> str:
-        ranks = np.append(self.ranks, self.ranks if self.other_ranks is None else self.other_ranks)
         shown = ", ".join(map(repr, self.labels[:3])) + (", …" if len(self) > 3 else "")
+        return f"{type(self).__name__}({self._describe(f'labels=[{shown}], ')})"
+
+    def _describe(self, labels: str = "") -> str:
+        ranks = np.append(self.ranks, self.ranks if self.other_ranks is None else self.other_ranks)
+        samples = " to ".join(map(str, sorted({np.min(self.n_samples), np.max(self.n_samples)})))
         return (
-            f"{type(self).__name__}({' × '.join(map(str, self.values.shape))} "
-            f"{'adjusted ' if self.is_adjusted else ''}{self.measure} scores, labels=[{shown}], "
-            f"ranks {ranks.min()} to {ranks.max()}, samples={self.n_samples})"
+            f"{' × '.join(map(str, self.values.shape))} "
+            f"{'adjusted ' if self.is_adjusted else ''}{self.measure} scores, {labels}"
+            f"ranks {ranks.min()} to {ranks.max()}, samples={samples}"
         )
 
     def _face(
@@ -112,14 +134,18 @@ class SimilarityMatrix(_Labelled):
         Whether the scores are good to 1e-10 or to 1e-5.
     is_adjusted : bool
         True for the result of `adjusted`.
+    standardize, measure_params : bool and dict
+        As they were given, with the measure's defaults filled in.
     """
+
+    n_samples: int
 
     def __getitem__(self, pair: tuple[Hashable, Hashable]) -> float:
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise TypeError(f"index by two labels, as m[row, column], not by {pair!r}")
         return float(self.values[_find(pair[0], self._rows), _find(pair[1], self._columns)])
 
-    def select(self, labels: Iterable[Hashable]) -> "SimilarityMatrix":
+    def select(self, labels: Iterable[Hashable]) -> SimilarityMatrix:
         """Return the matrix of some sets, in the order given.
 
         Parameters
@@ -136,13 +162,14 @@ class SimilarityMatrix(_Labelled):
         ]
         if not rows or len(set(rows)) < len(rows):
             raise ValueError("select needs at least one label, and each label once")
-        effective = self._effective_ranks
+        effective, cells = self._effective_ranks, rows if self.other_labels else np.ix_(rows, rows)
         return dataclasses.replace(
             self,
-            values=self.values[np.ix_(rows, rows) if self.other_labels is None else rows],
+            values=self.values[cells],
             labels=tuple(self.labels[i] for i in rows),
             ranks=self.ranks[rows],
             _effective_ranks=None if effective is None else effective[rows],
+            _chance=None if self._chance is None else self._chance[cells],
         )
 
     def neighbours(self, label: Hashable, k: int = 5) -> list[tuple[Hashable, float]]:
@@ -158,23 +185,27 @@ class SimilarityMatrix(_Labelled):
         Returns
         -------
         list of (label, score)
-            The most alike first.
+            The most alike first. NaN scores are left out.
         """
         if k < 0:
             raise ValueError(f"k must not be negative, not {k}")
         row = _find(label, self._rows)
         order = np.argsort(-self.values[row], kind="stable")
+        order = order[~np.isnan(self.values[row, order])]
         if self.other_labels is None:
             order = order[order != row]
         labels = self.other_labels or self.labels
         return [(labels[i], float(self.values[row, i])) for i in order[:k]]
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Return the scores as a pandas DataFrame, with the labels as its index and columns."""
         frame: pd.DataFrame = require("pandas", extra="pandas", purpose="to_frame").DataFrame(
             self.values.copy(), index=list(self.labels), columns=list(self._columns)
         )
         return frame
+
+    def _repr_html_(self) -> str:
+        return html_table(self._describe(), self.labels, list(self._columns), self.values.item)
 
     @cached_property
     def _columns(self) -> dict[Hashable, int]:
@@ -193,7 +224,9 @@ class PairedSimilarity(_Labelled):
         In the order of the first collection.
     ranks, other_ranks : ndarray of shape (labels,)
         The number of directions kept of each set in the first collection, and in the second.
-    n_samples, measure, precision, is_adjusted
+    n_samples : int or ndarray of shape (labels,)
+        One number if every pair has the same.
+    measure, precision, is_adjusted, standardize, measure_params
         As in `SimilarityMatrix`.
     """
 
@@ -206,6 +239,28 @@ class PairedSimilarity(_Labelled):
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self.labels)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a pandas DataFrame with a row for each label.
+
+        Its columns are score, chance (NaN if none is known), rank, other_rank and samples.
+        """
+        pandas = require("pandas", extra="pandas", purpose="to_frame")
+        frame: pd.DataFrame = pandas.DataFrame(self._table(), pandas.Index(self.labels), copy=True)
+        return frame
+
+    def _repr_html_(self) -> str:
+        names, columns = zip(*self._table().items(), strict=True)
+        return html_table(self._describe(), self.labels, names, lambda i, j: columns[j].item(i))
+
+    def _table(self) -> dict[str, Any]:
+        return {
+            "score": self.values,
+            "chance": self.chance if self.has_chance else np.full(len(self), np.nan),
+            "rank": self.ranks,
+            "other_rank": self.other_ranks,
+            "samples": np.full(len(self), self.n_samples),
+        }
 
 
 def _find(label: Hashable, places: dict[Hashable, int]) -> int:

@@ -1,42 +1,56 @@
-"""Comparing many sets: all pairs, or matching labels."""
+"""Comparing sets by any measure: one pair, all pairs, or matching labels."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-import svcca._core as _core
-from svcca._base.cores import worker_count
 from svcca._base.progress import Progress
-from svcca._base.sizes import parse_size
-from svcca._reading.array_files import File
-from svcca._reading.lazy_sets import unopened
-from svcca._reading.sets import (
-    DEFAULT_VARIANCE,
-    Set,
-    check_same_samples,
-    check_truncation,
-    warn_if_saturated,
-)
+from svcca._reading.sets import DEFAULT_VARIANCE
+from svcca._scoring.comparison import Comparison, OneSet, Sets
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
-from svcca._scoring.pair_loop import Recipe, Resources, Scored, score_pairs
-from svcca._scoring.pair_loop.budget import BYTES_PER_PAIR, Budget
-from svcca._scoring.pair_loop.cluster import check_client
-from svcca._scoring.pair_loop.inputs import StoredSet
-from svcca._scoring.subspace import Subspace, as_set
+from svcca._scoring.options import OnInvalid, Precision, check_options
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_OneSet: TypeAlias = ArrayLike | Subspace | os.PathLike[str] | File
-Sets: TypeAlias = Mapping[Any, _OneSet] | Iterable[_OneSet]
-Precision: TypeAlias = Literal["auto", "exact", "fast"]
 
-# Up to this many samples a feature, the n × n kernels take at most thrice the room of the sets.
-_FEW_SAMPLES_A_FEATURE = 6
+def similarity(
+    x: OneSet,
+    y: OneSet,
+    *,
+    measure: str = "svcca",
+    variance: float = DEFAULT_VARIANCE,
+    rank: int | None = None,
+    standardize: bool = False,
+    measure_params: Mapping[str, float] | None = None,
+    precision: Precision = "exact",
+    n_threads: int | None = None,
+    on_invalid: OnInvalid = "raise",
+) -> float:
+    """Score one pair of sets, by any measure.
+
+    Parameters
+    ----------
+    x, y : array-like of shape (samples, features), path or Subspace
+        Activations for the same samples, in the same order. Their widths may differ.
+    measure, variance, rank, standardize, measure_params, precision, n_threads, on_invalid
+        As in `similarity_matrix`, but exact by default. PWCCA's weights come from `x`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 2000, 8))
+    >>> round(svcca.similarity(x, x + noise, measure="cka"), 1)
+    0.5
+    """
+    method = measure, variance, rank, standardize, measure_params, precision
+    options = check_options(*method, n_threads, on_invalid)
+    return float(Comparison.of_halves([("x", x), ("y", y)], (0,), options).run(False)["values"][0])
 
 
 def similarity_matrix(
@@ -51,7 +65,10 @@ def similarity_matrix(
     progress: Progress = None,
     memory: float | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
-    executor: "Client | None" = None,
+    executor: Client | None = None,
+    standardize: bool = False,
+    on_invalid: OnInvalid = "raise",
+    measure_params: Mapping[str, float] | None = None,
 ) -> SimilarityMatrix:
     """Score every pair of sets, factoring each set once.
 
@@ -89,6 +106,13 @@ def similarity_matrix(
     executor : dask.distributed.Client, optional
         Do the work on this client's cluster, in place of `n_threads` threads here. Sets given as
         paths are read by the workers.
+    standardize : bool, default False
+        Scale each feature to unit variance first, so that a few huge ones cannot hide the rest.
+    on_invalid : {"raise", "nan"}, default "raise"
+        What to do with a set that is constant, not finite, or outside the measure's definition.
+        "nan" gives it NaN scores and a rank of 0, warns once, and scores the rest.
+    measure_params : mapping, optional
+        The measure's own options, by name.
 
     Returns
     -------
@@ -104,6 +128,8 @@ def similarity_matrix(
     -----
     SaturationWarning
         If the ranks of some pair add up to the number of samples, or more.
+    UserWarning
+        If a few huge features leave a set almost no rank.
 
     Examples
     --------
@@ -113,28 +139,9 @@ def similarity_matrix(
     >>> round(m["a", "b"], 6), round(m["a", "c"], 1)
     (1.0, 0.1)
     """
-    resources = _resources(n_threads, memory, checkpoint, executor)
-    rows = _labelled(sets, "sets")
-    columns = None if others is None else _labelled(others, "others")
-    count = len(rows)
-    needed = BYTES_PER_PAIR * (count * len(columns) if columns else count * (count - 1) // 2)
-    Budget.here(None, needed).require(needed, f"a matrix of {count:,} rows")
-    if columns is None:
-        pairs = np.column_stack(np.triu_indices(count, 1))
-    else:
-        pairs = np.argwhere(np.ones((count, len(columns)), dtype=bool)) + np.array([0, count])
-
-    named = _named(rows, "") + _named(columns or {}, " of others")
-    scores, fields = _score(
-        named, count, pairs, variance, rank, measure, precision, resources, progress
-    )
-    if columns is None:
-        values = np.eye(count)
-        values[pairs[:, 0], pairs[:, 1]], values[pairs[:, 1], pairs[:, 0]] = scores.T
-    else:
-        values = scores[:, 0].reshape(count, len(columns)).copy()
-    other_labels = None if columns is None else tuple(columns)
-    return SimilarityMatrix(values, tuple(rows), other_labels=other_labels, **fields)
+    method = measure, variance, rank, standardize, measure_params, precision
+    options = check_options(*method, n_threads, on_invalid, memory, checkpoint, executor)
+    return SimilarityMatrix(**Comparison.of_matrix(sets, others, options).run(progress))
 
 
 def paired_similarity(
@@ -149,7 +156,10 @@ def paired_similarity(
     progress: Progress = None,
     memory: float | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
-    executor: "Client | None" = None,
+    executor: Client | None = None,
+    standardize: bool = False,
+    on_invalid: OnInvalid = "raise",
+    measure_params: Mapping[str, float] | None = None,
 ) -> PairedSimilarity:
     """Score each set against the one with the same label, as before and after fine-tuning.
 
@@ -158,8 +168,11 @@ def paired_similarity(
     a, b : mapping, sequence or 3-D array
         As `sets` in `similarity_matrix`. Two mappings are matched by key, and labels that only
         one of them has are left out; sequences are matched by position, and must be as long.
+        Each pair may have its own number of samples.
     variance, rank, measure, precision, n_threads, progress, memory, checkpoint, executor
         As in `similarity_matrix`. PWCCA's weights come from `a`.
+    standardize, on_invalid, measure_params
+        Likewise.
 
     Returns
     -------
@@ -171,139 +184,6 @@ def paired_similarity(
     >>> round(svcca.paired_similarity({"deu": x}, {"deu": 2 * x})["deu"], 6)
     1.0
     """
-    resources = _resources(n_threads, memory, checkpoint, executor)
-    first, second = _labelled(a, "a"), _labelled(b, "b")
-    if not isinstance(a, Mapping) and not isinstance(b, Mapping) and len(first) != len(second):
-        raise ValueError(
-            f"a has {len(first)} sets but b has {len(second)}; label them to match some"
-        )
-    labels = tuple(label for label in first if label in second)
-    if not labels:
-        raise ValueError(
-            f"a and b share no label: a begins {list(first)[:3]} and b begins {list(second)[:3]}"
-        )
-    named = _named({label: first[label] for label in labels}, " of a")
-    named += _named({label: second[label] for label in labels}, " of b")
-    pairs = np.arange(len(named)).reshape(2, -1).T
-    scores, fields = _score(
-        named, len(labels), pairs, variance, rank, measure, precision, resources, progress
-    )
-    return PairedSimilarity(scores[:, 0].copy(), labels, other_labels=labels, **fields)
-
-
-def _resources(
-    n_threads: int | None,
-    memory: float | str | None,
-    checkpoint: str | os.PathLike[str] | None,
-    executor: object,
-) -> Resources:
-    if not isinstance(checkpoint, str | os.PathLike | None) or checkpoint == "":
-        raise TypeError(f"checkpoint must be the path of a folder, not {checkpoint!r}")
-    if executor is not None:
-        check_client(executor)
-    return Resources(
-        worker_count(n_threads),
-        None if memory is None else parse_size(memory),
-        None if checkpoint is None else Path(checkpoint).absolute(),
-        executor,
-    )
-
-
-def _labelled(sets: Any, argument: str) -> dict[Hashable, Any]:
-    wanted = f"{argument} must be a mapping, a sequence of arrays or paths, or a 3-D array"
-    if isinstance(sets, str | bytes | os.PathLike) or not isinstance(sets, Iterable):
-        raise TypeError(f"{wanted}, not {type(sets).__name__}")
-    shape = getattr(sets, "shape", None)
-    if shape is not None and len(shape) != 3 and getattr(sets, "dtype", None) != np.dtype(object):
-        hint = "; svcca.mean_pool removes a time axis" if len(shape) > 3 else ""
-        raise ValueError(
-            f"{wanted} of (sets, samples, features), not of shape {tuple(shape)}{hint}"
-        )
-    labelled = dict(unopened(sets).items() if isinstance(sets, Mapping) else enumerate(sets))
-    if not labelled:
-        raise ValueError(f"{argument} holds no set")
-    return labelled
-
-
-def _named(sets: Mapping[Hashable, Any], suffix: str) -> list[tuple[str, Any]]:
-    return [
-        ((repr(str(label)) if isinstance(label, str) else f"set {label}") + suffix, data)
-        for label, data in sets.items()
-    ]
-
-
-def _score(
-    named: Sequence[tuple[str, Any]],
-    first_side: int,
-    pairs: NDArray[np.int64],
-    variance: float,
-    rank: int | None,
-    measure: str,
-    precision: Precision,
-    resources: Resources,
-    progress: Progress,
-) -> tuple[NDArray[np.float64], dict[str, Any]]:
-    """Return the pairs' scores, and the fields that every kind of result has."""
-    if precision not in ("auto", "exact", "fast"):
-        raise ValueError(f"precision must be 'auto', 'exact' or 'fast', not {precision!r}")
-    kind = _core.find_measure(str(measure))
-    variance, kept = check_truncation(variance, rank)
-    if not kind.truncates and (kept or variance not in (DEFAULT_VARIANCE, 1)):
-        raise ValueError(
-            f"variance and rank are options of measure='svcca'; {measure} cuts nothing"
-        )
-
-    sets = [_as_set(data, name, kept, basis=kind.chance == "subspaces") for name, data in named]
-    check_same_samples(sets)
-    n_samples = sets[0].shape[0]
-    if n_samples < kind.fewest_samples:
-        raise ValueError(
-            f"{measure} needs {kind.fewest_samples} samples, but {sets[0].name} has {n_samples}"
-        )
-    fast = precision == "fast" or (precision == "auto" and all(each.is_narrow for each in sets))
-    forms = _kernel_forms(sets) if kind.chance == "kernels" else [False]
-    recipes = [Recipe(kind.name, variance, kept, fast, few) for few in forms]
-    scored = score_pairs(sets, pairs, recipes, resources, progress)
-    if kind.whitens:
-        _warn_of_fullest_pair(sets, pairs, scored)
-
-    fields: dict[str, Any] = {
-        "n_samples": n_samples,
-        "measure": kind.name,
-        "precision": "fast" if fast else "exact",
-    }
-    fields["ranks"], fields["other_ranks"] = _sides(scored.ranks, first_side)
-    if kind.chance == "kernels":
-        effective = _sides(scored.effective_ranks, first_side)
-        fields["_effective_ranks"], fields["_other_effective_ranks"] = effective
-    return scored.scores, fields
-
-
-def _as_set(data: Any, name: str, rank: int, *, basis: bool) -> Set:
-    if isinstance(data, str | os.PathLike):
-        data = File.at(data)
-    if isinstance(data, File):
-        return StoredSet.of_file(data, name)
-    return as_set(data, name, rank, basis=basis)
-
-
-def _kernel_forms(sets: Sequence[Set]) -> list[bool]:
-    """Return whether CKA should hold n × n kernels: the better answer, then the other.
-
-    The shapes alone decide, so that the memory free at the time changes no bit of a result. The
-    other form is for a budget that the better one cannot meet at all.
-    """
-    samples, widths = sets[0].shape[0], [each.shape[1] for each in sets]
-    few = samples <= max(_FEW_SAMPLES_A_FEATURE * sum(widths) / len(widths), *widths)
-    return [few, not few]
-
-
-def _sides(values: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    return values[:count], values[count:] if len(values) > count else None
-
-
-def _warn_of_fullest_pair(sets: Sequence[Set], pairs: NDArray[np.int64], scored: Scored) -> None:
-    if len(pairs):
-        i, j = pairs[scored.ranks[pairs].sum(axis=1).argmax()]
-        ranks = int(scored.ranks[i]), int(scored.ranks[j])
-        warn_if_saturated((sets[i].name, sets[j].name), ranks, sets[i].shape[0])
+    method = measure, variance, rank, standardize, measure_params, precision
+    options = check_options(*method, n_threads, on_invalid, memory, checkpoint, executor)
+    return PairedSimilarity(**Comparison.of_matches(a, b, options).run(progress))

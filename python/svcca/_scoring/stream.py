@@ -17,7 +17,9 @@ from svcca._base.results import Result
 from svcca._base.runtime import run_few
 from svcca._reading.sets import Set, frames_inside, warn_if_saturated
 from svcca._scoring.alignment import Alignment, align_sets
+from svcca._scoring.dominance import is_suspect, warn_of_lengths
 from svcca._scoring.estimator_inputs import check_finite
+from svcca._scoring.subspace import Cut
 
 _Rows: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 
@@ -74,12 +76,12 @@ class Stream(Result):
         )
         return both._flushed() if both.n_waiting >= both._capacity else both
 
-    def align(self, variance: float, rank: int, samples: Sequence[Set] = ()) -> Alignment:
+    def align(self, cut: Cut, samples: Sequence[Set] = ()) -> Alignment:
         """Run SVCCA. If all the `samples` are still at hand, they serve where co-moments cannot."""
         if self.n_samples < 2:
             raise ValueError("only 1 sample has been seen; at least 2 are needed")
         if self.table is None:
-            return align_sets(self._waiting_sets(), variance, rank)
+            return align_sets(self._waiting_sets(), cut)
 
         table = self._flushed().table
         assert table is not None
@@ -87,9 +89,7 @@ class Stream(Result):
         cost = 4.0 * (x_width**3 + y_width**3)
         self._require_tables(3)
         cross, sides = run_few(
-            lambda job: _core.whiten_moments(
-                table, n, x_width, self.epsilons, variance, rank, False, job
-            ),
+            lambda job: _core.whiten_moments(table, n, x_width, self.epsilons, *cut, job),
             problems=2,
             cost=cost,
         )
@@ -98,10 +98,14 @@ class Stream(Result):
             if not len(side):
                 raise ValueError(f"{name} is constant: all of its {n} samples are the same")
         if samples and (any(lost) or max(tolerances) > _core.EXACT_TOLERANCE):
-            return align_sets(samples, variance, rank)
+            return align_sets(samples, cut)
 
         correlations = run_few(lambda _: _core.canonical_correlations(cross), problems=1, cost=cost)
         result = Alignment(correlations, n, cross, *weights, *means)
+        lengths = np.split(np.sqrt(table[-table.shape[1] :].diagonal()) / table[0], [x_width])
+        for name, rank, own in zip(_NAMES, result.ranks, lengths, strict=True):
+            if is_suspect((n, len(own)), rank, *cut) and warn_of_lengths(name, rank, own):
+                break
         _warn_if_inexact(tolerances, lost)
         warn_if_saturated(_NAMES, result.ranks, n)
         return result

@@ -1,8 +1,11 @@
 """The truncated SVD of one set."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +16,22 @@ from svcca._base.machine import require_memory
 from svcca._base.results import Result
 from svcca._base.runtime import run_few
 from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_truncation, check_values
+from svcca._scoring.dominance import warn_if_dominated
+
+
+class Cut(NamedTuple):
+    """Which directions of a set are kept. A rank of 0 leaves it to `variance`."""
+
+    variance: float
+    rank: int
+    standardize: bool = False
+
+
+def check_cut(variance: float, rank: int | None, standardize: bool) -> Cut:
+    """Check a caller's options."""
+    if not isinstance(standardize, bool | np.bool_):
+        raise TypeError(f"standardize must be True or False, not {standardize!r}")
+    return Cut(*check_truncation(variance, rank), bool(standardize))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +77,11 @@ class Subspace(Result):
 
 
 def truncated_svd(
-    x: ArrayLike | Subspace, *, variance: float = DEFAULT_VARIANCE, rank: int | None = None
+    x: ArrayLike | Subspace,
+    *,
+    variance: float = DEFAULT_VARIANCE,
+    rank: int | None = None,
+    standardize: bool = False,
 ) -> Subspace:
     """Centre a set, and keep its leading singular directions.
 
@@ -71,6 +94,9 @@ def truncated_svd(
         including the one that crosses the line. 1 keeps all that are above rounding noise.
     rank : int, optional
         Keep this many instead, or all that are above rounding noise if there are fewer.
+    standardize : bool, default False
+        Scale each feature to unit variance first, so that a few huge ones cannot hide the rest.
+        The singular values and components are then those of the scaled set.
 
     Returns
     -------
@@ -82,10 +108,10 @@ def truncated_svd(
     >>> svcca.truncated_svd(x).rank
     1
     """
-    variance, kept = check_truncation(variance, rank)
+    cut = check_cut(variance, rank, standardize)
     if isinstance(x, Subspace):
-        return leading(x, kept)
-    (parts,) = factor_sets([Set.of(x, "x")], variance, kept, principal=True)
+        return leading(x, cut.rank)
+    (parts,) = factor_sets([Set.of(x, "x")], cut, principal=True)
     return Subspace(_weights=parts.pop("weights"), **parts)
 
 
@@ -115,14 +141,13 @@ def as_set(data: ArrayLike | Subspace, name: str, rank: int = 0, *, basis: bool 
 
 def factor_sets(
     sets: Sequence[Set],
-    variance: float,
-    rank: int,
+    cut: Cut,
     *,
     principal: bool,
     n_threads: int | None = None,
 ) -> list[dict[str, Floats]]:
     """Check and factor a few sets. Without `principal`, give only basis, weights and mean."""
-    recipe = _core.Recipe("svcca", variance, rank, False, False)
+    recipe = _core.Recipe("svcca", cut.variance, cut.rank, False, False)
     needed = 0.0
     for each in sets:
         size = _core.footprint(*each.shape, recipe)
@@ -132,7 +157,11 @@ def factor_sets(
 
     def work(job: _core.Job) -> list[dict[str, Floats]]:
         check_values(sets, job)
-        return _core.truncated_svds([s.to_core() for s in sets], variance, rank, principal, job)
+        return _core.truncated_svds(
+            [s.to_core(cut.standardize) for s in sets], cut.variance, cut.rank, principal, job
+        )
 
     cost = sum(each.cost for each in sets)
-    return run_few(work, problems=len(sets), cost=cost, n_threads=n_threads)
+    factored = run_few(work, problems=len(sets), cost=cost, n_threads=n_threads)
+    warn_if_dominated(sets, [len(parts["weights"]) for parts in factored], *cut)
+    return factored

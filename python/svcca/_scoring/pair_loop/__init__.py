@@ -19,17 +19,17 @@ import svcca._core as _core
 from svcca._base.progress import Progress, reporter
 from svcca._base.runtime import run
 from svcca._reading.sets import Set
-from svcca._scoring.pair_loop.budget import BYTES_PER_PAIR, Budget, Demand, Pairing
-from svcca._scoring.pair_loop.checkpoint import Checkpoint, Scored, make_folder
+from svcca._scoring.pair_loop.budget import MOST_PAIRS_A_TILE, Budget, Demand, Pairing, pair_bytes
+from svcca._scoring.pair_loop.checkpoint import Checkpoint, make_folder
 from svcca._scoring.pair_loop.cluster import Cluster, survey
 from svcca._scoring.pair_loop.local import Local
-from svcca._scoring.pair_loop.recipe import Indices, Recipe
-from svcca._scoring.pair_loop.steps import Place
-from svcca._scoring.pair_loop.tiling import cut, renumber
+from svcca._scoring.pair_loop.recipe import Indices, PairScores, Recipe
+from svcca._scoring.pair_loop.steps import Runner
+from svcca._scoring.pair_loop.tiling import Limits, cut, renumber
 
-__all__ = ["Recipe", "Resources", "Scored", "score_pairs"]
+__all__ = ["PairScores", "Recipe", "Resources", "score_pairs"]
 
-_Open = Callable[[Sequence[Set], Recipe, Demand], Place]
+_Open = Callable[[Sequence[Set], Recipe, Demand], Runner]
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,11 @@ def score_pairs(
     recipes: Sequence[Recipe],
     resources: Resources,
     progress: Progress,
-) -> Scored:
+) -> PairScores:
     """Score pairs, shape (pairs, 2), of indices into `sets`, by the first recipe that fits."""
     demands = {recipe: Demand(sets, recipe) for recipe in recipes}
     if resources.client is None:
-        reserved = len(pairs) * BYTES_PER_PAIR
+        reserved = pair_bytes(len(pairs))
         most = reserved + demands[recipes[0]].at_once(resources.workers)
         budget = Budget.here(resources.memory, most)
     else:
@@ -65,22 +65,24 @@ def score_pairs(
     if resources.checkpoint:
         make_folder(resources.checkpoint)
 
-    def both_rounds(open_place: _Open) -> Scored:
-        with contextlib.closing(open_place(sets, recipe, demand)) as place:
-            digests = place.inspect(hashed=resources.checkpoint is not None)
-            scored = _round(place, sets, digests, pairs, recipe, resources.checkpoint)
+    def both_rounds(start: _Open) -> PairScores:
+        with contextlib.closing(start(sets, recipe, demand)) as runner:
+            digests = runner.inspect(hashed=resources.checkpoint is not None)
+            scored = _round(runner, sets, digests, pairs, recipe, resources.checkpoint)
         refused = np.isnan(scored.scores[:, 0])
+        if scored.faults:
+            refused &= (scored.ranks > 0)[pairs].all(axis=1)
         if not refused.any():
             return scored
 
         involved, among = renumber(pairs[refused])
         again, digests = [sets[i] for i in involved], [digests[i] for i in involved]
-        exact = dataclasses.replace(recipe, fast=False)
+        exact = dataclasses.replace(recipe, fast=False, lenient=False)
         more = Demand(again, exact, scored.ranks[involved].tolist())
         budget.require(reserved + more.least(), "redoing some pairs in float64")
-        with contextlib.closing(open_place(again, exact, more)) as place:
-            place.advance(-len(again))  # these sets have been counted once
-            redone = _round(place, again, digests, among, exact, resources.checkpoint)
+        with contextlib.closing(start(again, exact, more)) as runner:
+            runner.advance(-len(again))  # these sets have been counted once
+            redone = _round(runner, again, digests, among, exact, resources.checkpoint)
         scored.scores[refused] = redone.scores
         return scored
 
@@ -89,7 +91,7 @@ def score_pairs(
         if resources.client is None:
             return run(
                 lambda job: both_rounds(partial(Local, room=room, job=job)),
-                cost=max(each.cost for each in sets) * total,
+                cost=demand.cost * total,
                 workers=resources.workers,
                 report=report,
             )
@@ -105,34 +107,44 @@ def score_pairs(
 
 
 def _round(
-    place: Place,
+    runner: Runner,
     sets: Sequence[Set],
     digests: Sequence[bytes],
     pairs: Indices,
     recipe: Recipe,
     folder: Path | None,
-) -> Scored:
+) -> PairScores:
     """Score the pairs by one recipe, leaving NaN where it is too coarse."""
-    scored = Scored(np.empty((len(pairs), 2)), np.zeros(len(sets), np.int64), np.zeros(len(sets)))
-    wanted, pending, checkpoint = list(range(len(sets))), None, None
+    scores = np.full((len(pairs), 2), np.nan)
+    scored = PairScores(scores, np.zeros(len(sets), np.int64), np.zeros(len(sets)))
+    pending, wanted, checkpoint = np.ones(len(pairs), bool), np.ones(len(sets), bool), None
     if folder:
-        checkpoint = Checkpoint(folder, recipe, place.kernels())
+        checkpoint = Checkpoint(folder, recipe, runner.kernels())
         checkpoint.tidy()
-        settled = checkpoint.recall(digests, pairs, scored)
-        pending = np.flatnonzero(~settled)
-        pairs = pairs[pending]
-        wanted = np.union1d(pairs, np.flatnonzero(scored.ranks == 0)).tolist()
-        known = np.count_nonzero(~np.isnan(scored.scores[settled, 0]))
-        place.advance(int(known) + len(sets) - len(wanted))
+        pending = ~checkpoint.recall(digests, pairs, scored)
+        wanted = scored.ranks == 0
+        wanted[pairs[pending]] = True
+        runner.advance(int(np.count_nonzero(~np.isnan(scores[:, 0])) + np.count_nonzero(~wanted)))
 
-    summaries = place.prepare(wanted, digests, checkpoint)
+    summaries = runner.prepare(np.flatnonzero(wanted).tolist(), digests, checkpoint)
     sizes = np.zeros(len(sets), np.int64)
-    for i, summary in summaries.items():
-        sizes[i], scored.ranks[i], scored.effective_ranks[i] = summary
-    if len(pairs):
-        limits = place.limits(Pairing(sets, summaries, recipe), len(pairs))
-        for tile, scores in place.score(cut(pairs, sizes, limits)):
-            scored.scores[tile.places if pending is None else pending[tile.places]] = scores
+    for i, summary in sorted(summaries.items()):
+        sizes[i], scored.ranks[i], scored.effective_ranks[i], fault = summary
+        if fault:
+            scored.faults[i] = fault
+    if scored.faults:
+        void = (scored.ranks == 0)[pairs].any(axis=1)
+        pending &= ~void
+        runner.advance(int(np.count_nonzero(void)))
+
+    if count := int(np.count_nonzero(pending)):
+        places = None if count == len(pairs) else np.flatnonzero(pending)
+        room, most = runner.limits(Pairing(sets, summaries, recipe), count)
+        limits = Limits(room, min(most, MOST_PAIRS_A_TILE))
+        for tile, found in runner.score(
+            cut(pairs if places is None else pairs[places], sizes, limits)
+        ):
+            scores[tile.places if places is None else places[tile.places]] = found
             if checkpoint:
-                checkpoint.save_tile(tile, scores, digests, scored)
+                checkpoint.save_tile(tile, found, digests, scored)
     return scored

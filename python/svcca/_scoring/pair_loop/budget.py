@@ -11,12 +11,17 @@ from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.inputs import reading_bytes
 from svcca._scoring.pair_loop.recipe import Recipe, Summary
 
-BYTES_PER_PAIR = 128  # its indices, its scores, and its place in the tiling and the schedule
+MOST_PAIRS_A_TILE = 2**18
 
 _DEFAULT_SHARE = 0.8
 _NEGLIGIBLE = 2**26  # less than this is not worth asking the system about
 _LEAST_WINDOW = 2**25
 _OVERHEAD_OF_A_PAIR = 1e6  # as multiplications
+
+
+def pair_bytes(count: int) -> int:
+    """Return the memory for some pairs: indices, scores, tiling and one tile's schedule."""
+    return 72 * count + 56 * min(count, MOST_PAIRS_A_TILE)
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Demand:
         kinds = list(zip((each.shape for each in sets), ranks or [0] * len(sets), strict=True))
         known = {kind: recipe.footprint(*kind) for kind in set(kinds)}
         self._sets = sets
+        self.cost = max(max(size.set_cost, size.pair_cost) for size in known.values())
         self._operands = [known[kind].operand for kind in kinds]
         self._preparing = max(size.preparing for size in known.values())
         self._pairing = max(size.pairing for size in known.values())
@@ -103,13 +109,11 @@ class Pairing:
     """The memory and time that a pair takes, once the sets are prepared."""
 
     def __init__(self, sets: Sequence[Set], summaries: dict[int, Summary], recipe: Recipe) -> None:
-        kinds = {(sets[i].shape, summary.rank) for i, summary in summaries.items()}
-        self.work = max(recipe.footprint(*kind).pairing for kind in kinds)
+        kinds = {(sets[i].shape, summary.rank) for i, summary in summaries.items() if summary.rank}
+        sizes = [recipe.footprint(*kind) for kind in kinds]
+        self.work = max(size.pairing for size in sizes)
+        self.cost = max(size.pair_cost for size in sizes) + _OVERHEAD_OF_A_PAIR
         self._sizes = sorted((summary.size for summary in summaries.values()), reverse=True)
-        samples, rank = sets[0].shape[0], max(rank for _, rank in kinds)
-        # A product of two kernels is bound by memory, not by arithmetic.
-        product = 10 * samples**2 if recipe.few_samples else (samples + rank) * rank**2
-        self.cost = product + _OVERHEAD_OF_A_PAIR
 
     def share(self, room: float, workers: int) -> Share:
         """Use as many threads as leave room for a tile that gives each of them a pair."""

@@ -6,14 +6,12 @@ particular tiling, so a folder serves any call that has sets in common with an e
 """
 
 import contextlib
-import dataclasses
 import hashlib
 import json
 import os
 import struct
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +20,7 @@ from numpy.typing import NDArray
 import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.files import atomic_write
-from svcca._scoring.pair_loop.recipe import Indices, Operand, Recipe, allocate
+from svcca._scoring.pair_loop.recipe import Indices, Operand, PairScores, Recipe, allocate
 from svcca._scoring.pair_loop.tiling import Tile
 
 _VERSION = 1
@@ -34,24 +32,11 @@ _PAIR = np.dtype([("sets", "<u4", 2), ("scores", "<f8", 2)])
 _ABANDONED_SECONDS = 600  # a younger temporary file may belong to a run that is still alive
 
 
-@dataclass
-class Scored:
-    """Scores, and what is reported of each set. A rank of 0 is not known yet."""
-
-    scores: Floats  # (pairs, 2): the first set against the second, and the second against the first
-    ranks: Indices  # (sets,)
-    effective_ranks: Floats  # (sets,)
-
-
 class Checkpoint:
     """The part of a checkpoint folder that belongs to one recipe."""
 
     def __init__(self, root: Path, recipe: Recipe, kernels: str) -> None:
-        options = dataclasses.asdict(recipe) | {
-            "variance": None if recipe.rank else recipe.variance,
-            "kernels": kernels,
-            "operand_version": _core.OPERAND_VERSION,
-        }
+        options = recipe.identity() | {"kernels": kernels, "operand_version": _core.OPERAND_VERSION}
         key = hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()
         self._root = root
         self._folder = root / f"v{_VERSION}-{recipe.measure}-{key[:32]}"
@@ -65,7 +50,7 @@ class Checkpoint:
         self._write(self._folder / "bases" / digest.hex(), operand.data)
 
     def save_tile(
-        self, tile: Tile, scores: Floats, digests: Sequence[bytes], known: Scored
+        self, tile: Tile, scores: Floats, digests: Sequence[bytes], known: PairScores
     ) -> None:
         """Keep a tile's scores, refusals included, with the ranks of its sets."""
         sets = np.empty(len(tile.members), _SET)
@@ -77,8 +62,12 @@ class Checkpoint:
         payload = _COUNT.pack(len(sets)) + sets.tobytes() + pairs.tobytes()
         self._write(self._folder / "tiles" / hashlib.sha256(payload).hexdigest(), payload)
 
-    def recall(self, digests: Sequence[bytes], pairs: Indices, into: Scored) -> NDArray[np.bool_]:
+    def recall(
+        self, digests: Sequence[bytes], pairs: Indices, into: PairScores
+    ) -> NDArray[np.bool_]:
         """Fill in what earlier runs found, and return which pairs those settle."""
+        if not any(self._folder.glob("tiles/*")):
+            return np.zeros(len(pairs), dtype=bool)
         # Equal sets go by the index of the last of them.
         index = {digest: i for i, digest in enumerate(digests)}
         same = np.array([index[digest] for digest in digests])

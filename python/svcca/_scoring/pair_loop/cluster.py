@@ -57,7 +57,7 @@ def survey(client: Any, memory: float | None) -> tuple[Budget, int]:
 
 
 class Cluster:
-    """A `Place`: the workers of a Dask client. Every task takes one thread, BLAS included."""
+    """A `Runner`: the workers of a Dask client. Every task takes one thread, BLAS included."""
 
     def __init__(
         self,
@@ -78,16 +78,16 @@ class Cluster:
         self._futures: list[Any] = []
 
     def kernels(self) -> str:
-        """See `Place`."""
+        """See `Runner`."""
         (name,) = self._collect([self._submit("kernels", _kernels, _core.OPERAND_VERSION)])
         return str(name)
 
     def inspect(self, *, hashed: bool) -> list[bytes]:
-        """See `Place`."""
+        """See `Runner`."""
         indices = range(len(self._sets))
         self._send(indices)
         tasks = [
-            self._submit("inspect", _inspect, self._inputs[i], self._window, hashed)
+            self._submit("inspect", _inspect, self._inputs[i], self._window, self._recipe, hashed)
             for i in indices
         ]
         self._wait(tasks)
@@ -97,7 +97,7 @@ class Cluster:
     def prepare(
         self, wanted: Sequence[int], digests: Sequence[bytes], checkpoint: Checkpoint | None
     ) -> dict[int, Summary]:
-        """See `Place`."""
+        """See `Runner`."""
         self._send(wanted)
         tasks = {}
         for i in wanted:
@@ -113,13 +113,13 @@ class Cluster:
         return summaries
 
     def limits(self, pairing: Pairing, pairs: int) -> Limits:
-        """See `Place`."""
+        """See `Runner`."""
         most = max(int(_WORK_A_TASK / pairing.cost), _LEAST_PAIRS_A_TASK)
         even = max(pairs // (_TASKS_A_THREAD * self._threads), 1)
         return Limits(_SHARE_FOR_A_TILE * (self._room - pairing.work), min(most, even))
 
     def score(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Floats]]:
-        """See `Place`."""
+        """See `Runner`."""
         tasks = {}
         for tile in tiles:
             operands = [self._operands[i] for i in tile.members]
@@ -129,11 +129,11 @@ class Cluster:
             self._advance(int(np.count_nonzero(~np.isnan(scores[:, 0]))))
 
     def advance(self, count: int) -> None:
-        """See `Place`."""
+        """See `Runner`."""
         self._advance(count)
 
     def close(self) -> None:
-        """See `Place`."""
+        """See `Runner`."""
         for future in self._futures:
             future.release()
 
@@ -203,9 +203,9 @@ def _kernels(operand_version: int) -> str:
 # At a cost of 0, `run` works on the calling thread alone, with BLAS held to it too.
 
 
-def _inspect(whole: _Whole, window: float, hashed: bool) -> bytes:
+def _inspect(whole: _Whole, window: float, recipe: Recipe, hashed: bool) -> bytes:
     try:
-        return run(lambda job: inspect_set(whole.set, window, hashed, job), cost=0)
+        return run(lambda job: inspect_set(whole.set, window, recipe, hashed, job), cost=0)
     except FileNotFoundError:
         raise FileNotFoundError(
             f"a worker cannot find {whole.set.name}; sets given as paths must be on a file system "
@@ -215,7 +215,7 @@ def _inspect(whole: _Whole, window: float, hashed: bool) -> bytes:
 
 def _prepare(
     whole: _Whole, window: float, recipe: Recipe, key: bytes, checkpoint: Checkpoint | None
-) -> Operand:
+) -> Operand | str:
     return run(lambda job: obtain_operand(whole.set, window, recipe, key, checkpoint, job), cost=0)
 
 

@@ -12,10 +12,9 @@ from svcca._base.machine import return_freed_memory
 from svcca._reading.sets import Set, check_values
 from svcca._scoring.pair_loop.budget import Demand, Pairing
 from svcca._scoring.pair_loop.checkpoint import Checkpoint
-from svcca._scoring.pair_loop.inputs import StoredSet
 from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary
 from svcca._scoring.pair_loop.shelf import Shelf
-from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand
+from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand, prepare_sets
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
 T = TypeVar("T")
@@ -27,7 +26,7 @@ _WORK_WORTH_A_TRIM = 2e8
 
 
 class Local:
-    """A `Place`: this process. If there is room for everything, each stage is one core call."""
+    """A `Runner`: this process. If there is room for everything, each stage is one core call."""
 
     def __init__(
         self, sets: Sequence[Set], recipe: Recipe, demand: Demand, room: float, job: _core.Job
@@ -37,21 +36,21 @@ class Local:
         self._demand = demand
         # Left to itself, the allocator may keep as much again as is in use.
         self._tight = room < math.inf and room < 2 * demand.at_once(job.workers)
-        self._plain = not self._tight and not any(isinstance(each, StoredSet) for each in sets)
+        self._plain = not self._tight and not recipe.lenient and all(type(s) is Set for s in sets)
         self._shelf = Shelf(math.inf)
 
     def kernels(self) -> str:
-        """See `Place`."""
+        """See `Runner`."""
         return _core.active_kernels()
 
     def inspect(self, *, hashed: bool) -> list[bytes]:
-        """See `Place`."""
+        """See `Runner`."""
         if self._plain and not hashed:
             check_values(self._sets, self._job)
             return [b""] * len(self._sets)
         share, window = self._demand.preparing(self._room, self._job.workers)
         return _on_threads(
-            lambda i: inspect_set(self._sets[i], window, hashed, self._job),
+            lambda i: inspect_set(self._sets[i], window, self._recipe, hashed, self._job),
             range(len(self._sets)),
             share.threads,
             self._job,
@@ -60,22 +59,22 @@ class Local:
     def prepare(
         self, wanted: Sequence[int], digests: Sequence[bytes], checkpoint: Checkpoint | None
     ) -> dict[int, Summary]:
-        """See `Place`."""
+        """See `Runner`."""
         sets, recipe, job = self._sets, self._recipe, self._job
         self._saving = checkpoint is not None
 
-        def keep(i: int, operand: Operand) -> Summary:
-            self._shelf.put(i, operand)
+        def keep(i: int, operand: Operand | str) -> Summary:
+            if not isinstance(operand, str):
+                self._shelf.put(i, operand)
             return Summary.of(operand)
 
         if self._plain and not checkpoint:
-            inputs, names = [sets[i].to_core() for i in wanted], [sets[i].name for i in wanted]
-            operands = _core.prepare_sets(inputs, names, recipe.to_core(), job)
+            operands = prepare_sets([sets[i] for i in wanted], recipe, job)
             return {i: keep(i, operand) for i, operand in zip(wanted, operands, strict=True)}
 
         share, window = self._demand.preparing(self._room, job.workers)
 
-        def obtain(i: int) -> Operand:
+        def obtain(i: int) -> Operand | str:
             # glibc seldom reuses an aligned block, so one set's work space would add to the next's.
             if self._tight and sets[i].cost > _WORK_WORTH_A_TRIM:
                 return_freed_memory()
@@ -83,7 +82,9 @@ class Local:
 
         def obtain_again(i: int) -> Operand:
             job.advance(-1)
-            return obtain(i)
+            if isinstance(operand := obtain(i), str):
+                raise ValueError(operand)
+            return operand
 
         self._shelf = Shelf(share.operands, obtain_again if checkpoint else None)
         summaries = _on_threads(lambda i: keep(i, obtain(i)), wanted, share.threads, job)
@@ -91,7 +92,7 @@ class Local:
         return dict(zip(wanted, summaries, strict=True))
 
     def limits(self, pairing: Pairing, pairs: int) -> Limits:
-        """See `Place`."""
+        """See `Runner`."""
         self._threads, self._shelf.capacity = pairing.share(self._room, self._job.workers)
         if not self._saving:
             return Limits(self._shelf.capacity, pairs)
@@ -99,16 +100,16 @@ class Local:
         return Limits(self._shelf.capacity, each * self._threads)
 
     def score(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Floats]]:
-        """See `Place`."""
+        """See `Runner`."""
         for tile in tiles:
             yield tile, self._score(tile)
 
     def advance(self, count: int) -> None:
-        """See `Place`."""
+        """See `Runner`."""
         self._job.advance(count)
 
     def close(self) -> None:
-        """See `Place`."""
+        """See `Runner`."""
         self._shelf.close()
 
     def _score(self, tile: Tile) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import svcca._core as _core
+from svcca._base.arrays import Floats
 
 Operand: TypeAlias = NDArray[np.uint8]
 Indices: TypeAlias = NDArray[np.int64]
@@ -22,12 +23,31 @@ class Recipe:
     measure: str
     variance: float
     rank: int
-    fast: bool
-    few_samples: bool
+    standardize: bool = False
+    parameters: tuple[tuple[str, float], ...] = ()
+    fast: bool = False
+    few_samples: bool = False
+    lenient: bool = False  # a set that cannot be prepared is passed over
 
     def to_core(self) -> _core.Recipe:
         """Return the core's form of it."""
-        return _core.Recipe(self.measure, self.variance, self.rank, self.fast, self.few_samples)
+        fields = self.measure, self.variance, self.rank, self.fast, self.few_samples
+        return _core.Recipe(*fields, dict(self.parameters))
+
+    def identity(self) -> dict[str, object]:
+        """Return what tells its operands from those of any other recipe.
+
+        Checkpoints are found by this. So a field enters it only where it is in use, unless the
+        first release had it.
+        """
+        first = {name: getattr(self, name) for name in ("measure", "rank", "fast", "few_samples")}
+        later = {
+            "standardize": self.standardize,
+            "parameters": self.parameters,
+            "revision": _core.find_measure(self.measure).revision,
+        }
+        first["variance"] = None if self.rank else self.variance
+        return first | {name: value for name, value in later.items() if value}
 
     def footprint(self, shape: tuple[int, int], rank: int = 0) -> _core.Footprint:
         """Return bounds on the memory for a set; they are tighter once its rank is known."""
@@ -41,12 +61,25 @@ class Summary(NamedTuple):
     size: int
     rank: int
     effective_rank: float
+    fault: str = ""
 
     @classmethod
-    def of(cls, operand: Operand) -> "Summary":
-        """Read an operand's header."""
+    def of(cls, operand: Operand | str) -> "Summary":
+        """Read an operand's header, or pass on why there is no operand."""
+        if isinstance(operand, str):
+            return cls(0, 0, 0, operand)
         header = _core.describe(aligned(operand))
         return cls(operand.nbytes, header.rank, header.effective_rank)
+
+
+@dataclass
+class PairScores:
+    """Scores, and what is reported of each set. A rank of 0 is not known, or that of a fault."""
+
+    scores: Floats  # (pairs, 2): the first set against the second, and the second against the first
+    ranks: Indices  # (sets,)
+    effective_ranks: Floats  # (sets,)
+    faults: dict[int, str] = dataclasses.field(default_factory=dict)  # by set
 
 
 def allocate(size: int) -> Operand:

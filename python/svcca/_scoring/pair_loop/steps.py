@@ -13,7 +13,7 @@ from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
 
-class Place(Protocol):
+class Runner(Protocol):
     """Where the steps of one round run, and where its operands stay."""
 
     def kernels(self) -> str:
@@ -40,10 +40,11 @@ class Place(Protocol):
         """Let go of the operands."""
 
 
-def inspect_set(each: Set, window: float, hashed: bool, job: _core.Job) -> bytes:
-    """Check a set's values, and return its digest if `hashed`."""
+def inspect_set(each: Set, window: float, recipe: Recipe, hashed: bool, job: _core.Job) -> bytes:
+    """Check a set's values, unless the recipe is lenient, and return its digest if `hashed`."""
     with opened(each, window) as ready:
-        check_values([ready], job)
+        if not recipe.lenient:
+            check_values([ready], job)
         return digest(ready) if hashed else b""
 
 
@@ -54,13 +55,30 @@ def obtain_operand(
     key: bytes,
     checkpoint: Checkpoint | None,
     job: _core.Job,
-) -> Operand:
-    """Recall a set's operand, or else make it and keep it. Either way the job advances by one."""
+) -> Operand | str:
+    """Recall a set's operand, or else make it and keep it. Either way the job advances by one.
+
+    Under a lenient recipe, a set that cannot be prepared gives the reason instead.
+    """
     if checkpoint and (operand := checkpoint.load_operand(key)) is not None:
         job.advance(1)
         return operand
     with opened(each, window) as ready:
-        (operand,) = _core.prepare_sets([ready.to_core()], [each.name], recipe.to_core(), job)
+        try:
+            if recipe.lenient:
+                check_values([ready], job)
+            (operand,) = prepare_sets([ready], recipe, job)
+        except ValueError as fault:
+            if not recipe.lenient:
+                raise
+            job.advance(1)
+            return str(fault)
     if checkpoint:
         checkpoint.save_operand(key, operand)
     return operand
+
+
+def prepare_sets(sets: Sequence[Set], recipe: Recipe, job: _core.Job) -> list[Operand]:
+    """Return the operands of open sets whose values are sound."""
+    inputs = [each.to_core(recipe.standardize) for each in sets]
+    return _core.prepare_sets(inputs, [each.name for each in sets], recipe.to_core(), job)

@@ -1,0 +1,87 @@
+"""The options that every comparison takes, checked before any set is read."""
+
+import math
+import numbers
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import svcca._core as _core
+from svcca._base.cores import worker_count
+from svcca._base.options import check_count
+from svcca._base.sizes import parse_size
+from svcca._reading.sets import DEFAULT_VARIANCE
+from svcca._scoring.pair_loop import Recipe, Resources
+from svcca._scoring.pair_loop.cluster import check_client
+from svcca._scoring.subspace import check_cut
+
+Precision: TypeAlias = Literal["auto", "exact", "fast"]
+OnInvalid: TypeAlias = Literal["raise", "nan"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """A caller's choices. What the recipe leaves to the sets is not settled yet."""
+
+    recipe: Recipe
+    precision: Precision
+    resources: Resources
+
+
+def check_options(
+    measure: str = "svcca",
+    variance: float = DEFAULT_VARIANCE,
+    rank: int | None = None,
+    standardize: bool = False,
+    measure_params: Mapping[str, float] | None = None,
+    precision: Precision = "auto",
+    n_threads: int | None = None,
+    on_invalid: OnInvalid = "raise",
+    memory: float | str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    executor: Any = None,
+) -> Options:
+    """Check the options of `similarity_matrix`."""
+    if precision not in ("auto", "exact", "fast"):
+        raise ValueError(f"precision must be 'auto', 'exact' or 'fast', not {precision!r}")
+    if on_invalid not in ("raise", "nan"):
+        raise ValueError(f"on_invalid must be 'raise' or 'nan', not {on_invalid!r}")
+    kind, cut = _core.find_measure(str(measure)), check_cut(variance, rank, standardize)
+    if not kind.truncates and (cut.rank or cut.variance not in (DEFAULT_VARIANCE, 1)):
+        raise ValueError(
+            f"variance and rank are options of measure='svcca'; {measure} cuts nothing"
+        )
+    if not isinstance(checkpoint, str | os.PathLike | None) or checkpoint == "":
+        raise TypeError(f"checkpoint must be the path of a folder, not {checkpoint!r}")
+    if executor is not None:
+        check_client(executor)
+    parameters = _parameters(kind, {} if measure_params is None else measure_params)
+    recipe = Recipe(kind.name, *cut, parameters, lenient=on_invalid == "nan")
+    resources = Resources(
+        worker_count(n_threads),
+        None if memory is None else parse_size(memory),
+        None if checkpoint is None else Path(checkpoint).absolute(),
+        executor,
+    )
+    return Options(recipe, precision, resources)
+
+
+def _parameters(kind: _core.Measure, given: Mapping[str, Any]) -> tuple[tuple[str, float], ...]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"measure_params must be a mapping, such as {{'k': 5}}, not {given!r}")
+    values = kind.parameters
+    for name, value in given.items():
+        if name not in values:
+            known = f"only {', '.join(map(repr, values))}" if values else "none"
+            raise ValueError(f"measure_params has {name!r}, but {kind.name} takes {known}")
+        if isinstance(values[name], int):
+            values[name] = min(check_count(value, name), 2**53)
+        elif isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise TypeError(f"{name} must be a number, not {value!r}")
+        elif not 0 < float(value) < math.inf:
+            raise ValueError(f"{name} must be finite and above 0, not {value}")
+        else:
+            values[name] = float(value)
+    return tuple(values.items())
