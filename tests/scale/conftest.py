@@ -99,7 +99,7 @@ def compare(tmp_path, monkeypatch, capsys):
 def kinds(sets, tmp_path_factory):
     """A folder with files of every kind but NumPy's, and the arrays and tensors that they hold."""
     torch = pytest.importorskip("torch", minversion="2.10")
-    import h5py
+    h5py = pytest.importorskip("h5py")
     import safetensors.torch
     import scipy.io
 
