@@ -29,7 +29,12 @@ def find_layers(paths: Sequence[Path]) -> dict[str, Layer]:
     first, *rest = sets.values()
     # Beside other arrays, one of three axes is more likely (batch, time, channels). MATLAB's
     # stacks may run along either end.
-    if not rest and len(first.shape) == 3 and first.shape[0] and first.path.suffix != ".mat":
+    if (
+        not rest
+        and len(first.shape) == 3
+        and first.shape[0]
+        and first.path.suffix.lower() != ".mat"
+    ):
         sets = {str(i): file for i, file in enumerate(first.unstack())}
     return {"": sets}
 
