@@ -17,6 +17,7 @@ from svcca._activations.recorder import record
 from svcca._activations.run import extract
 from svcca._base.installation import show_config
 from svcca._judging.permutation import PermutationTest, permutation_test
+from svcca._judging.uncertainty import Uncertainty, uncertainty
 from svcca._reading.lazy_sets import load_sets
 from svcca._reading.sets import SaturationWarning
 from svcca._scoring.alignment import Alignment, cca, svcca
@@ -36,6 +37,7 @@ __all__ = [
     "SaturationWarning",
     "SimilarityMatrix",
     "Subspace",
+    "Uncertainty",
     "cca",
     "cca_core",
     "chance_level",
@@ -57,6 +59,7 @@ __all__ = [
     "similarity_matrix",
     "svcca",
     "truncated_svd",
+    "uncertainty",
 ]
 
 if TYPE_CHECKING:

@@ -116,7 +116,7 @@ class Comparison:
             "standardize": recipe.standardize,
             "measure_params": dict(recipe.parameters),
         }
-        sides = [("ranks", "other_ranks", found.ranks)]
+        sides: list[Any] = [("ranks", "other_ranks", found.ranks)]
         if _core.find_measure(recipe.measure).chance.endswith("kernels"):
             sides.append(("_effective_ranks", "_other_effective_ranks", found.effective_ranks))
         for own, other, values in sides:

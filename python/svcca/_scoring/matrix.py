@@ -141,9 +141,12 @@ class SimilarityMatrix(_Labelled):
     n_samples: int
 
     def __getitem__(self, pair: tuple[Hashable, Hashable]) -> float:
+        return float(self.values[self._cell(pair)])
+
+    def _cell(self, pair: tuple[Hashable, Hashable]) -> tuple[int, ...]:
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise TypeError(f"index by two labels, as m[row, column], not by {pair!r}")
-        return float(self.values[_find(pair[0], self._rows), _find(pair[1], self._columns)])
+        return _find(pair[0], self._rows), _find(pair[1], self._columns)
 
     def select(self, labels: Iterable[Hashable]) -> SimilarityMatrix:
         """Return the matrix of some sets, in the order given.
@@ -231,7 +234,10 @@ class PairedSimilarity(_Labelled):
     """
 
     def __getitem__(self, label: Hashable) -> float:
-        return float(self.values[_find(label, self._rows)])
+        return float(self.values[self._cell(label)])
+
+    def _cell(self, label: Hashable) -> tuple[int, ...]:
+        return (_find(label, self._rows),)
 
     def keys(self) -> tuple[Hashable, ...]:
         """Return the labels."""

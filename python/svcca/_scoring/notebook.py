@@ -10,7 +10,7 @@ def html_table(
     caption: str,
     rows: Sequence[object],
     columns: Sequence[object],
-    cell: Callable[[int, int], float],
+    cell: Callable[[int, int], object],
 ) -> str:
     """Return a table of ``cell(row, column)``, with the middle of a long side left out."""
 

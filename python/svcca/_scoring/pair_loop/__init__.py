@@ -40,6 +40,7 @@ class Resources:
     memory: float | None = None
     checkpoint: Path | None = None
     client: Any = None
+    keeps_operands: bool = True  # in the checkpoint, beside the scores
 
 
 def score_pairs(
@@ -68,7 +69,7 @@ def score_pairs(
     def both_rounds(start: _Open) -> PairScores:
         with contextlib.closing(start(sets, recipe, demand)) as runner:
             digests = runner.inspect(hashed=resources.checkpoint is not None)
-            scored = _round(runner, sets, digests, pairs, recipe, resources.checkpoint)
+            scored = _round(runner, sets, digests, pairs, recipe, resources)
         refused = np.isnan(scored.scores[:, 0])
         if scored.faults:
             refused &= (scored.ranks > 0)[pairs].all(axis=1)
@@ -82,7 +83,7 @@ def score_pairs(
         budget.require(reserved + more.least(), "redoing some pairs in float64")
         with contextlib.closing(start(again, exact, more)) as runner:
             runner.advance(-len(again))  # these sets have been counted once
-            redone = _round(runner, again, digests, among, exact, resources.checkpoint)
+            redone = _round(runner, again, digests, among, exact, resources)
         scored.scores[refused] = redone.scores
         return scored
 
@@ -112,21 +113,22 @@ def _round(
     digests: Sequence[bytes],
     pairs: Indices,
     recipe: Recipe,
-    folder: Path | None,
+    resources: Resources,
 ) -> PairScores:
     """Score the pairs by one recipe, leaving NaN where it is too coarse."""
     scores = np.full((len(pairs), 2), np.nan)
     scored = PairScores(scores, np.zeros(len(sets), np.int64), np.zeros(len(sets)))
     pending, wanted, checkpoint = np.ones(len(pairs), bool), np.ones(len(sets), bool), None
-    if folder:
-        checkpoint = Checkpoint(folder, recipe, runner.kernels())
+    if resources.checkpoint:
+        checkpoint = Checkpoint(resources.checkpoint, recipe, runner.kernels())
         checkpoint.tidy()
         pending = ~checkpoint.recall(digests, pairs, scored)
         wanted = scored.ranks == 0
         wanted[pairs[pending]] = True
         runner.advance(int(np.count_nonzero(~np.isnan(scores[:, 0])) + np.count_nonzero(~wanted)))
 
-    summaries = runner.prepare(np.flatnonzero(wanted).tolist(), digests, checkpoint)
+    store = checkpoint if resources.keeps_operands else None
+    summaries = runner.prepare(np.flatnonzero(wanted).tolist(), digests, store)
     sizes = np.zeros(len(sets), np.int64)
     for i, summary in sorted(summaries.items()):
         sizes[i], scored.ranks[i], scored.effective_ranks[i], fault = summary

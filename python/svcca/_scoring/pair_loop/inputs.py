@@ -14,6 +14,7 @@ from svcca._base.machine import address_space, most_threads
 from svcca._base.paging import is_mapped, resident
 from svcca._reading.array_files import File
 from svcca._reading.sets import Set
+from svcca._scoring.pair_loop.recipe import Indices
 
 _HASH_BLOCK = 2**20
 _SHARE_FOR_MAPS = 0.1  # of a limited address space; the default budget leaves more than this
@@ -53,8 +54,29 @@ class StoredSet(Set):
             raise ValueError(f"{self.name} changed while it was being compared; try again")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Subset(Set):
+    """Some rows of a set, copied only while they are read. `array` is again a stand-in."""
+
+    whole: Set
+    rows: Indices
+
+    @classmethod
+    def of_rows(cls, whole: Set, rows: Indices) -> "Subset":
+        """Select some rows."""
+        like = np.broadcast_to(np.zeros((), whole.array.dtype), (len(rows), whole.shape[1]))
+        return cls(whole.name, like, whole.epsilon, whole=whole, rows=rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.whole, StoredSet):
+            return Subset.of_rows, (self.whole, self.rows)
+        return Set, (self.name, self.whole.array[self.rows], self.epsilon)
+
+
 def reading_bytes(each: Set, window: float) -> float:
     """Return how much memory it takes to have a set open, with at most `window` of it mapped."""
+    if isinstance(each, Subset):
+        return reading_bytes(each.whole, window) + each.array.nbytes
     if not isinstance(each, StoredSet):
         return min(each.array.nbytes, window) if is_mapped(each.array) else 0
     stored = each.file.reading_bytes()
@@ -69,6 +91,10 @@ def reading_bytes(each: Set, window: float) -> float:
 @contextlib.contextmanager
 def opened(each: Set, window: float) -> Iterator[Set]:
     """Yield a set with its values, keeping about `window` bytes of a mapped one resident."""
+    if isinstance(each, Subset):
+        with opened(each.whole, window) as whole:
+            yield Set(each.name, whole.array[each.rows], whole.epsilon)
+        return
     ready = each
     if isinstance(each, StoredSet):
         each.require_unchanged()
