@@ -89,11 +89,11 @@ def gpt2(_):
     return tokenizer, hf.GPT2LMHeadModel(config)
 
 
-def t5(_):
-    tokenizer = hf.T5Tokenizer(unigrams("<pad>", "</s>", "<unk>"), extra_ids=0)
+def t5(_, tags=(), kind="T5ForConditionalGeneration"):
+    tokenizer = hf.T5Tokenizer(unigrams("<pad>", "</s>", "<unk>", *tags), extra_ids=0)
     sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 2, "num_heads": 2}
     config = hf.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **sizes)
-    return tokenizer, hf.T5ForConditionalGeneration(config)
+    return tokenizer, getattr(hf, kind)(config)
 
 
 def m2m100(folder):
@@ -125,9 +125,35 @@ def marian(folder):
     return tokenizer, hf.MarianMTModel(config)
 
 
+def seamless(_):
+    codes = ["__eng__", "__deu__", "__fra__", "__cmn__", "__cmn_Hant__"]
+    vocabulary = numbered(["<pad>", "<unk>", "<s>", "</s>", "▁", *LETTERS, *codes])
+    tokenizer = hf.SeamlessM4TTokenizer(vocabulary, [], additional_special_tokens=codes)
+    sizes = {key: value for key, value in SEQ2SEQ.items() if "coder" in key}
+    config = hf.SeamlessM4TConfig(vocab_size=len(tokenizer), hidden_size=16, **sizes)
+    return tokenizer, hf.SeamlessM4TForTextToText(config)
+
+
+def xmod(folder):
+    tokenizer = roberta(folder)[0]
+    languages = {"languages": ["en_XX", "de_DE", "fr_XX"], "default_language": "en_XX"}
+    config = hf.XmodConfig(vocab_size=len(tokenizer), initializer_range=0.3, **languages, **ENCODER)
+    return tokenizer, hf.XmodModel(config)
+
+
+def xlm(folder):
+    tokenizer = bert(folder)[0]  # its own needs sacremoses, and is not told the language
+    languages = {"pad_index": 0, "n_langs": 3, "lang2id": {"fr": 0, "de": 1, "en": 2}}
+    config = hf.XLMConfig(vocab_size=len(tokenizer), emb_dim=16, n_layers=2, n_heads=2, **languages)
+    return tokenizer, hf.XLMModel(config)
+
+
 BUILDERS = {
-    build.__name__: build for build in (bert, roberta, gpt2, t5, m2m100, nllb, mbart, marian)
+    build.__name__: build
+    for build in (bert, roberta, gpt2, t5, m2m100, nllb, mbart, marian, seamless, xmod, xlm)
 }
+BUILDERS["madlad"] = functools.partial(t5, tags=["<2de>", "<2en>", "<2fr>", "<2ru>", "<2ru_Latn>"])
+BUILDERS["t5-encoder"] = functools.partial(t5, kind="T5EncoderModel")
 BUILDERS["mbart50"] = functools.partial(mbart, kind="MBart50Tokenizer")
 
 

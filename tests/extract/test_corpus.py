@@ -1,9 +1,12 @@
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import svcca
 from svcca._activations.corpus import Corpus
+from svcca._activations.corpus_check import faults
 from svcca._activations.labels import labels_of
 
 LINES = ["Grüße, Welt", "a\u2028b\x0cc\x85d\x1ce", "一 二"]
@@ -96,3 +99,32 @@ def test_labels_leave_out_what_names_share(names, labels):
 def test_labels_stay_distinct_files_inside_the_folder(labels):
     with pytest.raises(ValueError, match="label"):
         Corpus({label: ["text"] for label in labels}, None)
+
+
+def parallel(count):
+    lengths = np.random.default_rng(0).integers(1, 40, 300)
+    noise = np.random.default_rng(1).integers(0, 4, (count, 300))
+    return {f"t{i}": ["ja " * n for n in lengths + row] for i, row in enumerate(noise)}
+
+
+def test_words_that_mix_scripts_are_pointed_out_unless_they_are_rare():
+    mixed, clean = "Велика Бр\N{LATIN SMALL LETTER A}на", "BBC, Велика Брана"
+    (told,) = faults(Corpus({"srp": [clean, mixed, clean, clean]}, None))
+    assert f"in 25% of its lines, such as {mixed.split()[1]!r} in line 2" in told
+    assert not list(faults(Corpus({"tat": ["Instagramга", *[clean] * 50]}, 2)))
+
+
+@pytest.mark.parametrize(
+    ("count", "blamed"), [(2, "'t0' do not follow those of 't1'"), (5, "'t1'")]
+)
+def test_a_text_that_slips_by_a_line_is_pointed_out(count, blamed):
+    texts = parallel(count)
+    assert not list(faults(Corpus(texts, None)))
+    texts["t1"].append(texts["t1"].pop(200))
+    (told,) = faults(Corpus(texts, None))
+    assert re.match(rf"from about line (181|201) to 300, the lines of {blamed}", told)
+
+
+def test_extract_tells_of_a_fault_and_goes_on(tiny, tmp_path):
+    with pytest.warns(UserWarning, match="mix Latin, Cyrillic or Greek"):
+        assert svcca.extract(tiny("bert")[0], {"a": ["cаt", "dog"]}, tmp_path).n_sentences == 2

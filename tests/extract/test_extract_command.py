@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -92,3 +93,22 @@ def test_a_missing_extra_is_named(model, corpus, capsys, monkeypatch):
 def test_torch_loads_only_when_a_model_does():
     code = "import sys, svcca._cli.extract; print({'torch', 'transformers'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("", []),
+        ("news.deu.txt", []),
+    ],
+)
+def test_the_suggested_command_works(model, corpus, capsys, monkeypatch, text, options):
+    monkeypatch.chdir(corpus.parent)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)  # figures are slow, and not in question
+    assert (
+        main(["extract", "--model", str(model), str(corpus / text), "-o", "my acts", *options]) == 0
+    )
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1].partition(": svcca ")[2])
+    shutil.copytree("my acts", "OTHER")
+    assert main(command) == 0
+    assert (corpus.parent / "out/report.html").exists()

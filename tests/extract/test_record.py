@@ -1,3 +1,6 @@
+import pickle
+from collections import OrderedDict
+
 import numpy as np
 import pytest
 import torch
@@ -131,3 +134,122 @@ def test_a_module_that_runs_twice_or_never_is_named():
         model(torch.ones(2, 2))
     with pytest.raises(ValueError, match="'1' has given no output"):
         states["1"]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(
+    ("options", "rows"),
+    [
+        ({"pool": "first"}, lambda x: x[:1]),
+        ({"pool": "last"}, lambda x: x[-1:]),
+        ({"pool": "first", "skip": 1}, lambda x: x[1:2]),
+        ({"pool": "positions", "skip": 1}, lambda x: x[1:]),
+        ({"skip": 1}, lambda x: x[1:].mean(0, keepdims=True)),
+    ],
+)
+def test_rows_are_the_chosen_unpadded_positions(options, rows, side):
+    model, mask = nn.Linear(2, 5), np.array([[1, 1, 1, 0], [1, 1, 0, 0], [1, 1, 1, 1]])[:, ::side]
+    with svcca.record(model, **options) as states:
+        states.mask = mask
+        y = model(torch.randn(3, 4, 2)).detach().numpy()
+    expected = [rows(sample[kept == 1]) for sample, kept in zip(y, mask, strict=True)]
+    assert_allclose(states[""], np.concatenate(expected), atol=1e-6)
+    assert states.groups("").tolist() == [i for i, x in enumerate(expected) for _ in x]
+
+
+def test_each_layer_may_have_its_own_pooling():
+    model = nn.Sequential(nn.Conv2d(3, 4, 1), nn.Tanh(), nn.Tanh(), nn.ReLU(inplace=True))
+    pools = {"?": "flatten", "1": "positions", "3": lambda y: y.amax((2, 3))}
+    x = torch.randn(5, 3, 2, 3)
+    with torch.no_grad():
+        with svcca.record(model, "?", pool=pools) as states:
+            y = model(x)
+        assert_allclose(states["1"], model[:2](x).permute(0, 2, 3, 1).reshape(30, 4))
+        assert_allclose(states["2"], model[:3](x).flatten(1))
+    assert_allclose(states["3"], y.amax((2, 3)))
+
+
+def test_a_sample_of_positions_is_the_same_in_any_model_and_batching():
+    def drawn(channels, batch, seed=0):
+        model = nn.MaxPool2d(1)
+        with svcca.record(model, "", pool="positions", max_positions=4, seed=seed) as states:
+            for x in numbers.expand(-1, channels, -1, -1).split(batch):
+                model(x)
+        assert_allclose(states.groups(""), states[""][:, 0] // 25)
+        return states[""][:, 0].tolist()
+
+    numbers = torch.arange(150.0).reshape(6, 1, 5, 5)
+    assert drawn(2, 6) == drawn(3, 4) == sorted(set(drawn(2, 1))) != drawn(2, 6, seed=1)
+    assert len(drawn(2, 6)) == 24
+    assert len({number % 25 for number in drawn(2, 6)}) > 4
+
+
+@pytest.mark.parametrize(
+    ("layers", "names"),
+    [
+        (None, ["layer1.0", "layer1.1", "layer2.0"]),
+        ("layer*.?", ["layer1.0", "layer1.1", "layer2.0"]),
+        (["*.skip", nn.Linear], ["layer1.0.skip", "layer1.1.skip", "layer2.0.skip", "head"]),
+    ],
+)
+def test_layers_are_found_by_pattern_class_and_repetition(layers, names):
+    def block():
+        return nn.Sequential(OrderedDict(skip=nn.Sequential(nn.Tanh())))
+
+    stages = OrderedDict(layer1=nn.Sequential(block(), block()), layer2=nn.Sequential(block()))
+    model = nn.Sequential(stages | {"head": nn.Linear(2, 2)})
+    with svcca.record(model, layers) as states:
+        model(torch.ones(3, 2))
+    assert list(states) == names
+
+
+def test_pop_gives_each_row_once():
+    model, x = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 2)), torch.randn(5, 2)
+    with torch.no_grad(), svcca.record(model) as states:
+        popped = [(model(batch), states.pop()) for batch in x.split(3)]
+    for y, rows in popped:
+        assert list(rows) == ["0", "2"]
+        assert_allclose(pickle.loads(pickle.dumps(rows))["2"], y)
+    assert not states.pop()
+
+
+@pytest.mark.parametrize("how", ["bfloat16", "float16", "autocast"])
+def test_half_precision_rounding_does_not_become_a_direction(how):
+    dtype = getattr(torch, how.replace("autocast", "float32"))
+    models, x = nn.ModuleList(nn.Linear(4, 32) for _ in "ab").to(dtype), torch.randn(600, 4)
+    with svcca.record(models) as states, torch.autocast("cpu", enabled=how == "autocast"):
+        for batch in x.to(dtype).split(200):
+            models[0](batch), models[1](batch)
+    assert svcca.similarity_matrix(states, measure="cca")["0", "1"] > 0.999
+
+
+def test_a_first_position_that_swamps_the_rest_is_pointed_out():
+    model, x = nn.Linear(2, 3), torch.randn(3, 4, 2) * torch.tensor([[100], [1], [1], [1]])
+    with pytest.warns(UserWarning, match="first position.*skip=1"), svcca.record(model):
+        model(x)
+    with svcca.record(model, skip=1):
+        model(x)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pool": "words"}, "pool must be one of"),
+        ({"pool": {"conv*": "first"}}, "fits no recorded layer"),
+        ({"layers": nn.Conv2d}, "no layer of the class Conv2d"),
+        ({"max_positions": 3}, 'needs pool="positions"'),
+        ({"skip": 1}, "row 1 of the batch has no unmasked position in '' after skip=1"),
+        ({"pool": "flatten"}, "differ in length"),
+        ({"pool": lambda y: y}, r"gave the shape \(3, 4, 3\)"),
+        ({"channel_axis": 3}, "channel_axis=3 does not fit"),
+    ],
+)
+def test_a_wrong_option_is_named(options, message):
+    def run():
+        with svcca.record(model, **options) as states:
+            states.mask = MASK
+            model(torch.ones(3, 4, 2))
+
+    model = nn.Linear(2, 3)
+    with pytest.raises(ValueError, match=message):
+        run()

@@ -1,10 +1,13 @@
 import json
 import shutil
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import svcca
+from svcca._activations.store import Store
 
 
 def contents(folder):
@@ -54,6 +57,8 @@ def test_a_moved_model_resaved_text_and_new_language_may_join(tiny, texts, corpu
         ({"limit": 3}, "sentences = 4, not 3"),
         ({"layers": [1]}, "layers = "),
         ({"dtype": "bfloat16"}, "dtype = 'float32'"),
+        ({"pool": "first"}, "pool = 'mean', not 'first'"),
+        ({"skip": 1}, "skip = 0, not 1"),
         ({"prefix": "the "}, "prefix = ''"),
         ({"target": "fra"}, "target = 'eng', not 'fra'"),
         ({"languages": {"deu": "nl"}}, "source code = 'de' for 'deu', not 'nl'"),
@@ -95,7 +100,7 @@ def test_other_weights_under_the_same_name_are_not_mixed_in(tiny, texts, tmp_pat
         (None, "no manifest"),
         ('{"format": "svcca-act', "damaged"),
         ('{"name": "a web app"}', "not written by svcca"),
-        ('{"format": "svcca-activations", "version": 2}', "upgrade svcca"),
+        ('{"format": "svcca-activations", "version": 3}', "upgrade svcca"),
     ],
 )
 def test_a_folder_of_unknown_origin_is_left_alone(texts, tmp_path, manifest, message):
@@ -135,3 +140,29 @@ def test_finished_languages_are_not_kept_in_memory(tiny, tmp_path):
         tracemalloc.stop()
     one_language = 3 * 1000 * 16 * 4
     assert held[-1] - held[1] < one_language
+
+
+def test_a_folder_of_tokens_resumes_only_as_such(tiny, texts, tmp_path):
+    svcca.extract(tiny("bert")[0], texts, tmp_path, pool="positions")
+    before = contents(tmp_path)
+    assert json.loads((tmp_path / "manifest.json").read_text())["version"] == 2
+    (tmp_path / "groups/encoder/deu.npy").unlink()
+    done = svcca.extract(tiny("bert")[0], texts, tmp_path, pool="positions")
+    assert done.reused == ("eng", "fra")
+    with pytest.raises(ValueError, match="pool = 'positions', not 'mean'"):
+        svcca.extract(tiny("bert")[0], texts, tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_two_writers_keep_each_others_entries(tmp_path):
+    def write(name):
+        store = Store(tmp_path)
+        store.begin(header)
+        for i in range(15):
+            store.save(f"{name}{i}", {"encoder.00": np.ones((2, 2))}, {}, {})
+
+    options = {"layers": ["encoder.00"], "pool": "mean", "skip": 0}
+    header = {"model": {"name": "m", "sha256": ""}, "options": options, "rows": {"sentences": 2}}
+    with ThreadPoolExecutor(2) as writers:
+        list(writers.map(write, "ab"))
+    assert len(json.loads((tmp_path / "manifest.json").read_text())["sets"]) == 30

@@ -18,6 +18,7 @@ CODES = {
     "nllb": {"deu": "deu_Latn", "eng": "eng_Latn", "fra": "fra_Latn"},
     "mbart": MBART,
     "mbart50": MBART,
+    "seamless": {"deu": "deu", "eng": "eng", "fra": "fra"},
 }
 
 
@@ -145,6 +146,12 @@ def test_half_precision_still_writes_float32(tiny, texts, tmp_path):
         ("t5", {"prefix": "{lang}: "}, "may hold only"),
         ("nllb", {"languages": {"fra": "zho"}}, "--language fra=CODE.*zho_Hans, zho_Hant"),
         ("nllb", {"languages": {"fra": "srp-Latn"}}, "--language fra=CODE.*srp_Cyrl"),
+        ("madlad", {"target": "eng", "prefix": "<2{target}> "}, "not in the model's.*<2en>"),
+        ("madlad", {}, "give a source or a target, or a prefix such as '<2de> '"),
+        ("t5-encoder", {"target": "eng"}, "needs an encoder-decoder"),
+        ("bert", {"pool": "flatten"}, "pool must be one of mean, first, last, positions, words"),
+        ("bert", {"skip": -1}, "skip must be a whole number"),
+        ("bert", {"device": "cpu", "device_map": "auto"}, "not both"),
         ("marian", {"target": "eng", "prefix": ">>{target}<< "}, "not in the model's vocabulary"),
     ],
 )
@@ -170,3 +177,68 @@ def test_random_weights_get_a_warning(tiny, texts, tmp_path):
     config.write_text(config.read_text().replace('hidden_layers": 2', 'hidden_layers": 3'))
     with pytest.warns(UserWarning, match="they are random"):
         svcca.extract(folder, texts, tmp_path / "acts")
+
+
+def test_adapters_and_language_embeddings_follow_the_label(tiny, texts, tmp_path):
+    for kind, argument, rows in (("xmod", "lang_ids", [1, 0, 2]), ("xlm", "langs", [1, 2, 0])):
+        folder, tokenizer, model = tiny(kind)
+        done = svcca.extract(folder, texts, tmp_path / kind)
+        for (label, lines), row in zip(texts.items(), rows, strict=True):
+            states = []
+            for ids in (tokenizer(line, return_tensors="pt").input_ids for line in lines):
+                language = torch.full(ids.shape if kind == "xlm" else (1,), row)
+                with torch.no_grad():
+                    output = model(ids, **{argument: language}, output_hidden_states=True)
+                states.append(output.hidden_states)
+            assert_states(done, "encoder", label, states)
+
+
+@pytest.mark.parametrize(("kind", "tag"), [("madlad", "<2de> "), ("marian", ">>deu<< ")])
+def test_a_target_tag_is_added_where_the_model_needs_one(tiny, texts, tmp_path, kind, tag):
+    folder, tokenizer, model = tiny(kind)
+    done = svcca.extract(folder, texts, tmp_path, source="eng")
+    pairs = zip(texts["eng"], texts["deu"], strict=True)
+    outputs = [forward(model, tokenizer, tag + x, y) for x, y in pairs]
+    assert_states(done, "encoder", "deu", [out.encoder_hidden_states for out in outputs])
+
+
+def test_all_unfit_labels_are_listed_before_the_weights_load(tiny, tmp_path):
+    folder = shutil.copytree(tiny("seamless")[0], tmp_path / "model")
+    (folder / "model.safetensors").unlink()
+    texts = {label: ["ja"] for label in ("deu", "tlh", "zho", "zho-TW", "zho_Hant")}
+    with pytest.raises(ValueError, match=r"of 'tlh', 'zho-TW' is not.*__cmn_Hant__"):
+        svcca.extract(folder, texts, tmp_path / "acts")
+
+
+def test_an_encoder_saved_without_its_decoder_loads(tiny, texts, tmp_path):
+    folder, tokenizer, model = tiny("t5-encoder")
+    done = svcca.extract(folder, texts, tmp_path)
+    states = [forward(model, tokenizer, line).hidden_states for line in texts["fra"]]
+    assert_states(done, "encoder", "fra", states)
+
+
+def test_a_prefix_may_be_a_special_token(tiny, texts, tmp_path):
+    folder, tokenizer, model = tiny("gpt2")
+    done = svcca.extract(folder, texts, tmp_path, prefix="<|endoftext|>", special_tokens=False)
+    states = [forward(model, tokenizer, f"<|endoftext|>{x}").hidden_states for x in texts["eng"]]
+    assert_states(done, "decoder", "eng", states, slice(1, None))
+
+
+def test_unused_prompts_are_pointed_out(tiny, texts, tmp_path):
+    folder = shutil.copytree(tiny("bert")[0], tmp_path / "model")
+    prompts = '{"prompts": {"query": "the ", "document": ""}, "default_prompt_name": "query"}'
+    (folder / "config_sentence_transformers.json").write_text(prompts)
+    with pytest.warns(UserWarning, match="none is used: 'the ' for query. Give one with --prefix"):
+        svcca.extract(folder, texts, tmp_path / "plain")
+    svcca.extract(folder, texts, tmp_path / "prompted", prefix="the ")
+
+
+def test_a_model_partly_on_disk_is_the_same_model(tiny, texts, tmp_path):
+    folder, tokenizer, model = tiny("roberta")
+    svcca.extract(folder, {"eng": texts["eng"]}, tmp_path)
+    places = {"embeddings": "cpu", "encoder": "disk", "pooler": "cpu"}
+    done = svcca.extract(folder, texts, tmp_path, device_map=places)
+    assert done.reused == ("eng",)
+    cut = {"truncation": True, "max_length": done.max_length}
+    states = [forward(model, tokenizer, line, **cut).hidden_states for line in texts["deu"]]
+    assert_states(done, "encoder", "deu", states)

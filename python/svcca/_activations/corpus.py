@@ -15,6 +15,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Texts: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Sequence[str]]
 
 _NOT_CORPUS = re.compile(r"(?i)\..*|.*~|(readme|licen[cs]e)(\..*)?|thumbs\.db|desktop\.ini")
+_ENOUGH_TO_CHECK = 1000  # lines, for a share of them to mean something
 
 
 class Corpus:
@@ -41,7 +42,9 @@ class Corpus:
         self._length = max(filled.values())
         if min(counts.values()) < self._length:
             raise ValueError(self._unequal(counts))
-        self.lines = [n for n in range(1, self._length + 1) if n not in empty][:limit]
+        whole = [n for n in range(1, self._length + 1) if n not in empty]
+        self.lines = whole[:limit]
+        self.checked_lines = whole[: max(len(self.lines), _ENOUGH_TO_CHECK)]
         if not self.lines:
             raise ValueError("no line has text in every file")
         end = self.lines[-1] if len(self.lines) == limit else self._length
@@ -52,12 +55,12 @@ class Corpus:
         source = self._sources[label]
         return str(source) if isinstance(source, Path) else repr(label)
 
-    def sentences(self, label: str) -> list[str]:
-        """Return the lines in use of one text."""
+    def sentences(self, label: str, numbers: list[int] | None = None) -> list[str]:
+        """Return some lines of one text, by default those in use."""
         lines = self._read(label)
         if len(lines) < self._length:
             raise ValueError(f"{self.name(label)} changed during the run")
-        return [lines[number - 1] for number in self.lines]
+        return [lines[number - 1] for number in numbers or self.lines]
 
     def _read(self, label: str) -> list[str]:
         source = self._sources[label]

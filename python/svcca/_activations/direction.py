@@ -1,12 +1,11 @@
 """Which text feeds which stack, and how the model is told the languages."""
 
-import re
 import string
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from svcca._base.extras import require
+from svcca._activations.languages import TARGET_TAG, Languages, english_name, fitting, near
+from svcca._base.words import listing
 
 _FIELDS = ("source", "target", "source_name", "target_name")
 
@@ -44,28 +43,62 @@ class Direction:
         if labels == (pivot,):
             raise ValueError(f"{pivot!r} is the only text; translation needs at least one more")
         sets = tuple(label for label in labels if label != pivot)
-        for label in sets:
-            self.task(label, None)
+        self.tasks(sets, Languages())
         return sets
 
-    def task(self, label: str, tokenizer: Any) -> Task:
-        """Return the task that makes the set `label`."""
-        source, target = (label, self.target) if self.source is None else (self.source, label)
-        values = {}
-        for field in self._fields():
-            language = source if field.startswith("source") else str(target)
-            if language in self.languages:
-                values[field] = self.languages[language]
-            else:
-                values[field] = _english_name(language) if field.endswith("_name") else language
-        codes = _language_codes(tokenizer)
-        return Task(
-            source,
-            target,
-            self._code(source, codes) if codes else None,
-            self._code(target, codes) if codes and target is not None else None,
-            self.prefix.format(**values),
-        )
+    def tasks(self, labels: tuple[str, ...], known: Languages) -> dict[str, Task]:
+        """Return the task that makes each set, or list every label that the model cannot take."""
+        unfit: dict[str, list[str]] = {}
+
+        def code(label: str, codes: tuple[str, ...]) -> str:
+            name = self.languages.get(label, label)
+            if len(found := fitting(name, codes)) == 1:
+                return found[0]
+            unfit[label] = near(name, codes)
+            return ""
+
+        tasks = {}
+        for label, prefix in self._prefixes(labels).items():
+            source, target = self._pair(label)
+            if known.tags and not (tag := TARGET_TAG.search(prefix)):
+                if target is None:
+                    raise ValueError(
+                        "this model reads the language to produce from the start of its input; "
+                        f"give a source or a target, or a prefix such as '{known.tags[0]} '"
+                    )
+                prefix = f"{code(target, known.tags)} {prefix}"
+            elif known.tags and tag and tag[0] not in known.tags:
+                unfit[target or label] = near(tag[0].strip("<2>"), known.tags)
+            codes = [code(x, known.codes) if known.codes and x else None for x in (source, target)]
+            tasks[label] = Task(source, target, codes[0], codes[1], prefix)
+        if unfit:
+            choices = [c for found in unfit.values() for c in found] or known.codes or known.tags
+            raise ValueError(
+                f"the language of {', '.join(map(repr, unfit))} is not in the model's vocabulary, "
+                f"or fits several of its codes; name each with --language {next(iter(unfit))}=CODE "
+                f"(in Python, languages=). Its codes include {listing(choices, 12, quoted=False)}"
+            )
+        return tasks
+
+    def _pair(self, label: str) -> tuple[str, str | None]:
+        return (label, self.target) if self.source is None else (self.source, label)
+
+    def _prefixes(self, labels: tuple[str, ...]) -> dict[str, str]:
+        prefixes, unknown = {}, []
+        for label in labels:
+            values: dict[str, str | None] = {}
+            for field in self._fields():
+                language = str(self._pair(label)[field.startswith("target")])
+                spelled = english_name(language) if field.endswith("_name") else language
+                values[field] = self.languages.get(language, spelled)
+                unknown += [language] * (values[field] is None)
+            prefixes[label] = self.prefix.format(**values)
+        if unknown:
+            raise ValueError(
+                f"{', '.join(map(repr, dict.fromkeys(unknown)))} is not a known language code; "
+                f"name it for the prefix with --language {unknown[0]}=NAME (in Python, languages=)"
+            )
+        return prefixes
 
     def _fields(self) -> list[str]:
         try:
@@ -78,51 +111,3 @@ class Direction:
                 "double any other brace"
             )
         return fields
-
-    def _code(self, label: str, codes: list[str]) -> str:
-        name = self.languages.get(label, label)
-        if name in codes:
-            return name
-        language, *details = _subtags(name)
-        found = [code for code in codes if code.split("_")[0] == re.split(r"[-_]", name)[0]]
-        found = found or [code for code in codes if _subtags(code)[0] == language]
-        if len(found) > 1:
-            found = [code for code in found if set(details) & set(_subtags(code))] or found
-        if len(found) == 1 and not _scripts_differ(name, found[0]):
-            return found[0]
-        raise ValueError(
-            f"cannot tell which of the model's language tokens stands for {name!r}; name it with "
-            f"--language {label}=CODE (in Python, languages=). "
-            f"Its codes include {', '.join((found or codes)[:6])}"
-        )
-
-
-def _language_codes(tokenizer: Any) -> list[str]:
-    """Return the codes of a tokenizer that has language tokens (M2M100, NLLB, mBART)."""
-    if not hasattr(tokenizer, "set_src_lang_special_tokens"):
-        return []
-    known = getattr(tokenizer, "lang_code_to_id", None)
-    tokens = known or [*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()]
-    return sorted({token for token in tokens if re.fullmatch(r"[a-z]{2,3}(_\w+)?", token)})
-
-
-def _scripts_differ(a: str, b: str) -> bool:
-    return len({tag for name in (a, b) for tag in _subtags(name)[1:] if len(tag) == 4}) > 1
-
-
-def _subtags(name: str) -> list[str]:
-    """Split a language tag, spelling the language as CLDR does: deu_Latn gives de, latn."""
-    language, *details = re.split(r"[-_]", name.lower())
-    core = require("babel.core", extra="hf", purpose="Naming languages")
-    return [core.get_global("language_aliases").get(language, language).split("_")[0], *details]
-
-
-def _english_name(label: str) -> str:
-    babel = require("babel", extra="hf", purpose="Naming languages")
-    name = babel.Locale("en").languages.get(_subtags(label)[0])
-    if name is None:
-        raise ValueError(
-            f"{label!r} is not a known language code; give its name for the prefix with "
-            f"--language {label}=NAME (in Python, languages=)"
-        )
-    return str(name)

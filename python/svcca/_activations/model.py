@@ -1,25 +1,19 @@
 """A Hugging Face model, loaded and run batch by batch. This module imports torch."""
 
-import contextlib
-import hashlib
-import json
 import math
-import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
 
-from svcca._activations.pooling import pool
-from svcca._activations.tokens import Tokens, batches
-
-_hf: Any = transformers  # its annotations differ from release to release
+from svcca._activations import pooling
+from svcca._activations.direction import Task
+from svcca._activations.languages import embedded_languages
+from svcca._activations.loading import Pretrained
+from svcca._activations.tokens import Rows, Tokens, batches
 
 # These start the decoder with the last label, where others have a fixed start token.
 _WRAP_AROUND = ("mbart", "plbart")
@@ -31,25 +25,26 @@ _CPU_BATCH_OVERHEAD = 128
 class Model:
     """A model without its head, with its tokenizer."""
 
-    def __init__(self, name: str, *, device: str | None, dtype: str, trust_remote_code: bool):
-        self.name = name
-        self.device = _device(device)
-        trust = {"trust_remote_code": trust_remote_code}
-        with _loading(name), ThreadPoolExecutor(1) as background:
-            self.config = _hf.AutoConfig.from_pretrained(name, **trust)
-            self._network, report = _hf.AutoModel.from_pretrained(
-                name, dtype=getattr(torch, dtype), output_loading_info=True, **trust
-            )
-            self._missing = sorted(report["missing_keys"])
-            weights = background.submit(self._hash_weights)
-            self.tokenizer = _hf.AutoTokenizer.from_pretrained(name, **trust)
-            # Without its files, a tokenizer loads all the same and makes every word unknown.
-            if len(self.tokenizer) <= len(self.tokenizer.all_special_tokens) + 1:
-                raise OSError("it has no tokenizer files")
-            self.tokenizer.truncation_side = "right"
-            self.sha256 = self._fingerprint(weights.result())
-        self._network.eval().to(self.device)
-        self.has_both_stacks = bool(self.config.is_encoder_decoder)
+    def __init__(self, files: Pretrained, *, dtype: str, device: str | None, device_map: Any):
+        self.name, self.config, self.tokenizer = files.name, files.config, files.tokenizer
+        self.has_both_stacks = files.has_both_stacks
+        self._network, self._missing, self.sha256 = files.network(dtype, device, device_map)
+        places = (weight.device for weight in self._network.parameters() if not weight.is_meta)
+        self.device = next(places, torch.device("cpu"))
+        self._language: int | None = None
+        self._dominance_told = False
+
+    def speak(self, task: Task) -> None:
+        """Set the languages of what follows, in whichever way this model takes them."""
+        if task.source_code is None:
+            return
+        if self.config.model_type == "xmod":
+            self._network.set_default_language(task.source_code)
+        elif rows := embedded_languages(self.config, self.tokenizer):
+            self._language = rows[task.source_code]
+        else:
+            self.tokenizer.src_lang = task.source_code
+            self.tokenizer.tgt_lang = task.target_code or task.source_code
 
     def max_length(self, wanted: int) -> int:
         """Return `wanted`, or the number of positions that the model has if that is fewer."""
@@ -62,9 +57,9 @@ class Model:
 
     def layers(self, *, decode: bool) -> dict[str, int]:
         """Return the number of hidden states of each stack that will run, found by running it."""
-        unused: tuple[str, ...] = ("pooler.",)
+        unused: tuple[str, ...] = ("pooler.", "lm_head.")
         if self.has_both_stacks and not decode:
-            unused += ("decoder.",)
+            unused += ("decoder.", "text_decoder.")
         unused += tuple(
             f"{name}."
             for name, module in self._network.named_modules()
@@ -106,41 +101,45 @@ class Model:
             [[row[-1] if wrap else start, *row[:-1]] for row in labels.ids],
             [[False, *row[:-1]] for row in labels.is_text],
             labels.cut,
+            [[-1, *row[:-1]] for row in labels.words],
         )
 
     def pooled(
         self,
         stacks: Sequence[Tokens],
+        rows: Sequence[Rows],
         layers: Mapping[str, tuple[int, int]],
         *,
-        special_tokens: bool,
         batch_size: int,
         advance: Callable[[int], None],
     ) -> dict[str, NDArray[np.float32]]:
-        """Return (sentences, channels) for each of `layers`, a name -> (stack, index) mapping."""
-        count = len(stacks[0].ids)
-        lengths = [sum(len(stack.ids[row]) for stack in stacks) for row in range(count)]
+        """Return (rows, channels) for each of `layers`, a name -> (stack, index) mapping."""
+        lengths = [sum(map(len, row)) for row in zip(*(s.ids for s in stacks), strict=True)]
         result: dict[str, NDArray[np.float32]] = {}
         overhead = _CPU_BATCH_OVERHEAD if self.device.type == "cpu" else math.inf
-        for rows in batches(lengths, batch_size, overhead):
-            ids = [[stack.ids[row] for row in rows] for stack in stacks]
-            states = self._forward(*ids)
-            masks = [
-                self._mask(batch)
-                if special_tokens
-                else self._pad([stack.is_text[row] for row in rows], False)
-                for stack, batch in zip(stacks, ids, strict=True)
-            ]
+        for batch in batches(lengths, batch_size, overhead):
+            states = self._forward(*([stack.ids[i] for i in batch] for stack in stacks))
+            targets = [self._pad([each.of_token[i] for i in batch], -1) for each in rows]
+            ratios = {}
             for name, (stack, index) in layers.items():
                 # Some models pad further, to a multiple of their attention window.
-                hidden = states[stack][index][:, : masks[stack].shape[1]]
-                if hidden.shape[:2] != masks[stack].shape:
+                hidden = states[stack][index][:, : targets[stack].shape[1]]
+                target = targets[stack].to(hidden.device)
+                if hidden.shape[:2] != target.shape:
                     raise ValueError(f"{name} of {self.name} does not have one state a token")
                 if name not in result:
-                    result[name] = np.empty((count, hidden.shape[2]), np.float32)
-                result[name][rows] = pool(hidden, masks[stack], "mean")
+                    ratios[name] = pooling.dominance(hidden, target >= 0)
+                    shape = len(rows[stack].sentences), hidden.shape[2]
+                    result[name] = np.empty(shape, np.float32)
+                places, means = pooling.means_by_row(hidden, target)
+                result[name][places] = means
+            found = {name: ratio for name, ratio in ratios.items() if ratio}
+            if found and not self._dominance_told:
+                self._dominance_told, skip = True, rows[0].skip + 1
+                remedy = f"--skip {skip} (in Python, skip={skip})"
+                warnings.warn(pooling.dominance_advice(found, remedy), stacklevel=3)
             del states, hidden
-            advance(len(rows))
+            advance(len(batch))
         return result
 
     def _forward(
@@ -155,6 +154,8 @@ class Model:
             "output_hidden_states": True,
             "return_dict": True,
         }
+        if self._language is not None:
+            inputs["langs"] = torch.full_like(inputs["input_ids"], self._language)
         try:
             with torch.inference_mode():
                 if decoder_ids is not None:
@@ -181,73 +182,9 @@ class Model:
     def _pad(self, rows: Sequence[Sequence[int]], value: int) -> torch.Tensor:
         # Always on the right: on the left, it would move the tokens' absolute positions.
         width = max(map(len, rows))
-        padded = np.array([[*row, *[value] * (width - len(row))] for row in rows], type(value))
-        tensor = torch.from_numpy(padded).to(self.device)
-        return tensor if isinstance(value, bool) else tensor.long()
+        padded = np.array([[*row, *[value] * (width - len(row))] for row in rows], np.int64)
+        return torch.from_numpy(padded).to(self.device)
 
     def _mask(self, rows: Sequence[Sequence[int]]) -> torch.Tensor:
         lengths = torch.tensor([len(row) for row in rows], device=self.device)
         return torch.arange(max(map(len, rows)), device=self.device) < lengths[:, None]
-
-    def _hash_weights(self) -> str:
-        sha = hashlib.sha256()
-        for name, weight in sorted(self._network.named_parameters()):
-            if name not in self._missing:
-                sha.update(weight.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
-        return sha.hexdigest()
-
-    def _fingerprint(self, weights: str) -> str:
-        """Hash the weights, settings and tokenizer: a name can come to mean another model."""
-        settings = {
-            key: value
-            for key, value in _hf.PretrainedConfig.get_config_dict(self.name)[0].items()
-            if not key.startswith("_") and key != "transformers_version"
-        }
-        size = self.tokenizer.vocab_size
-        tokens = self.tokenizer.convert_ids_to_tokens(list(range(0, size, size // 4096 + 1)))
-        ids = self.tokenizer("The  Café, №1.", add_special_tokens=False)["input_ids"]
-        described = json.dumps([weights, settings, size, tokens, ids], sort_keys=True, default=str)
-        return hashlib.sha256(described.encode()).hexdigest()
-
-
-def _device(name: str | None) -> torch.device:
-    if name is None:
-        if torch.cuda.is_available():
-            return torch.device("cuda")
-        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"cannot use the device {name!r}: {_first_line(error)}") from error
-    return torch.device(name)
-
-
-@contextlib.contextmanager
-def _loading(name: str) -> Iterator[None]:
-    """Keep transformers quiet about the head we leave out, and make its failures one line."""
-    logging = _hf.utils.logging
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    hide_bars = logging.is_progress_bar_enabled() and not (sys.stderr and sys.stderr.isatty())
-    if hide_bars:
-        logging.disable_progress_bar()
-    try:
-        yield
-    except (ImportError, MemoryError):
-        raise
-    except Exception as error:  # each file format's reader raises its own kind
-        if "trust_remote_code" in str(error):
-            raise ValueError(
-                f"{name} comes with its own Python code; if you trust it, "
-                "pass --trust-remote-code (in Python, trust_remote_code=True)"
-            ) from error
-        where = "from that folder" if Path(name).is_dir() else "as a folder or a hub name"
-        raise OSError(f"cannot load the model {name!r} {where}: {_first_line(error)}") from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if hide_bars:
-            logging.enable_progress_bar()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -9,17 +9,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from svcca._base.extras import require
 from svcca._base.files import atomic_write
 from svcca._reading.array_files import File
+from svcca._version import __version__
+
+SEVERAL_ROWS = ("positions", "words")  # the poolings that give a sentence more than one
 
 _FORMAT = "svcca-activations"
-_VERSION = 1
+# Version 1 holds a mean over each whole sentence, and is still written for that, so that the
+# release that knows no other refuses only the folders that it would misread.
+_VERSIONS = (1, 2)
+_PLAIN = {"pool": "mean", "skip": 0}
+_PATIENCE = 600  # seconds, for another process to write one set
 _SECTIONS = ("model", "options", "rows", "sets")
 
 
 def digest(sentences: Sequence[str]) -> str:
     """Return a hash of the sentences that is blind to how their file was encoded."""
     return hashlib.sha256(json.dumps(list(sentences)).encode()).hexdigest()
+
+
+def row_groups(path: Path) -> NDArray[np.int64] | None:
+    """Return the sentence of each row of a stored set, or None if each row is a sentence."""
+    groups = _groups_file(path.parent.parent, path.parent.name, path.stem)
+    return np.load(groups) if groups.is_file() else None
+
+
+def _groups_file(folder: Path, layer: str, label: str) -> Path:
+    return folder / "groups" / layer.partition(".")[0] / f"{label}.npy"
+
+
+def _shape(path: Path) -> tuple[int, ...]:
+    try:
+        return File.at(path).shape
+    except (OSError, ValueError):
+        return ()
 
 
 class Store:
@@ -35,8 +60,9 @@ class Store:
 
     def check(self, section: str, values: Mapping[str, Any]) -> None:
         """Refuse to go on if the folder was filled with other `values`."""
+        stored = self._stored and _PLAIN | self._stored[section]
         for key, value in values.items():
-            old = self._stored.get(section, {}).get(key, value)
+            old = stored.get(key, value)
             if old != value:
                 raise self._mixing(f"{key.replace('_', ' ')} = {old!r}, not {value!r}")
 
@@ -58,35 +84,47 @@ class Store:
     def begin(self, header: dict[str, Any]) -> None:
         """Claim the folder for the model, options and rows in `header`."""
         self._header = header
-        self._update({})
+        with self._lock():
+            self._update({})
 
     def finished(self, label: str) -> dict[str, Any] | None:
         """Return the manifest's entry for `label`, if every one of its files is whole."""
         entry: dict[str, Any] | None = self._stored.get("sets", {}).get(label)
-        layers = self._header["options"]["layers"]
-        if entry is not None and all(self._whole(self._file(name, label)) for name in layers):
-            return entry
-        return None
+        for layer in self._header["options"]["layers"]:
+            rows: tuple[int, ...] = (self._header["rows"]["sentences"],)
+            if self._header["options"]["pool"] in SEVERAL_ROWS:
+                rows = _shape(_groups_file(self.folder, layer, label))
+            if not rows or _shape(self._file(layer, label))[:-1] != rows:
+                return None
+        return entry
 
     def save(
-        self, label: str, states: Mapping[str, NDArray[np.float32]], entry: dict[str, Any]
+        self,
+        label: str,
+        states: Mapping[str, NDArray[np.float32]],
+        groups: Mapping[str, NDArray[np.int64]],
+        entry: dict[str, Any],
     ) -> None:
-        """Write every layer of one set, then record it."""
-        self._update({})  # another process may have claimed the folder since
-        for layer, array in states.items():
-            with atomic_write(self._file(layer, label)) as file:
-                np.save(file, array, allow_pickle=False)
-        self._update({label: entry})
+        """Write every layer of one set and, by layer, its rows' sentences; then record it."""
+        files: dict[Path, NDArray[Any]] = {self._file(n, label): x for n, x in states.items()}
+        if self._header["options"]["pool"] in SEVERAL_ROWS:
+            files |= {_groups_file(self.folder, n, label): x for n, x in groups.items()}
+        with self._lock():
+            self._update({})  # another process may have claimed the folder or the label since
+            self.check_set(label, entry)
+            for path, array in files.items():
+                with atomic_write(path) as file:
+                    np.save(file, array, allow_pickle=False)
+            self._update({label: entry})
+
+    def _lock(self) -> Any:
+        # A file that exists while it is held: cluster file systems often lack flock.
+        self.folder.mkdir(parents=True, exist_ok=True)
+        filelock = require("filelock", extra="hf", purpose="Extracting hidden states")
+        return filelock.SoftFileLock(self.folder / ".lock", timeout=_PATIENCE)
 
     def _file(self, layer: str, label: str) -> Path:
         return self.folder / layer / f"{label}.npy"
-
-    def _whole(self, path: Path) -> bool:
-        try:
-            shape = File.at(path).shape
-        except (OSError, ValueError):
-            return False
-        return len(shape) == 2 and bool(shape[0] == self._header["rows"]["sentences"])
 
     def _update(self, sets: dict[str, Any]) -> None:
         # Reading it again keeps what a process working on other languages has added.
@@ -97,7 +135,13 @@ class Store:
             raise self._mixing(f"another model ({old.get('name')}{same})")
         self.check("options", self._header["options"])
         self.check("rows", self._header["rows"])
-        manifest = {"format": _FORMAT, "version": _VERSION, **self._header, **self._stored}
+        manifest = {"format": _FORMAT, "version": 2, **self._header}
+        if _PLAIN.items() <= (options := self._header["options"]).items():
+            manifest |= {
+                "version": 1,
+                "options": {k: options[k] for k in options if k not in _PLAIN},
+            }
+        manifest |= self._stored
         manifest["sets"] = dict(sorted({**self._stored.get("sets", {}), **sets}.items()))
         if manifest != self._stored:
             with atomic_write(self._path) as file:
@@ -115,14 +159,15 @@ class Store:
         except ValueError:
             manifest = None
         ours = isinstance(manifest, dict) and manifest.get("format") == _FORMAT
-        if ours and manifest.get("version") != _VERSION:
+        if ours and manifest.get("version") not in _VERSIONS:
             raise ValueError(
                 f"{self._path} has format version {manifest.get('version')}, and this release "
-                f"reads version {_VERSION}; upgrade svcca"
+                f"reads up to version {_VERSIONS[-1]}; upgrade svcca"
             )
         if not (ours and all(isinstance(manifest.get(key), dict) for key in _SECTIONS)):
             raise ValueError(
-                f"{self._path} is damaged or was not written by svcca; choose another output folder"
+                f"{self._path} is damaged or was not written by svcca {__version__}; "
+                "upgrade svcca, or choose another output folder"
             )
         # A run that failed before its first result leaves nothing to protect.
         return dict(manifest) if filled else {}

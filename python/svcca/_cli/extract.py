@@ -13,8 +13,10 @@ For example:
 import argparse
 import re
 import shlex
+from pathlib import Path
 
-from svcca._activations.run import DTYPES, Extraction, extract
+from svcca._activations.run import DTYPES, POOLS, Extraction, extract
+from svcca._activations.store import SEVERAL_ROWS
 from svcca._base.words import listing
 
 
@@ -33,6 +35,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LIST",
         help="such as 0,4,8-12; 0 is the embedding and -1 the top (default: all)",
     )
+    add(
+        "--pool",
+        choices=POOLS,
+        default="mean",
+        help="a row is a sentence's mean, first or last token, one token, or one word "
+        "(default: %(default)s)",
+    )
+    add(
+        "--skip",
+        type=int,
+        default=0,
+        metavar="N",
+        help="leave out each sentence's first N tokens, or words; causal language models need 1",
+    )
     add("--limit", type=int, metavar="N", help="use only the first N sentences")
     add(
         "--max-length",
@@ -45,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-special-tokens",
         action="store_false",
         dest="special_tokens",
-        help="leave special tokens, language tokens and the prefix out of the mean",
+        help="leave special tokens, language tokens and the prefix out of the rows",
     )
 
     group = parser.add_argument_group("translation")
@@ -70,6 +86,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running the model").add_argument
     add("--batch-size", type=int, default=32, metavar="N", help="sentences (default: %(default)s)")
     add("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add("--device-map", metavar="MAP", help="spread a large model over devices, such as auto")
     add("--dtype", choices=DTYPES, default="float32", help="(default: %(default)s)")
     add("--trust-remote-code", action="store_true", help="run code that comes with the model")
 
@@ -81,6 +98,8 @@ def run(args: argparse.Namespace) -> None:
         args.texts,
         args.output,
         layers=args.layers,
+        pool=args.pool,
+        skip=args.skip,
         limit=args.limit,
         max_length=args.max_length,
         special_tokens=args.special_tokens,
@@ -90,10 +109,12 @@ def run(args: argparse.Namespace) -> None:
         languages=dict(args.language),
         batch_size=args.batch_size,
         device=args.device,
+        device_map=args.device_map,
         dtype=args.dtype,
         trust_remote_code=args.trust_remote_code,
     )
     print(_summary(done))
+    print(_next_step(done, args.pool))
 
 
 def _summary(done: Extraction) -> str:
@@ -114,8 +135,25 @@ def _summary(done: Extraction) -> str:
     total = sum(done.truncated.values())
     where = f": {listing(counts, quoted=False)}" if total else "."
     lines.append(f"Cut {_count(total, 'sentence')} to {done.max_length} tokens{where}")
-    lines.append(f"Next: svcca compare {shlex.quote(str(done.path))} -o out")
     return "\n".join(lines)
+
+
+def _next_step(done: Extraction, pool: str) -> str:
+    """Suggest what the folder allows: texts with each other, else layers, else another model."""
+    folder = str(done.path)
+    folder = shlex.quote(f"./{folder}" if folder.startswith("-") else folder)
+    out = "scores" if done.path.resolve() == Path("out").resolve() else "out"
+    texts = len(list((done.path / done.layers[0]).glob("*.npy")))
+    stacks = {layer.partition(".")[0] for layer in done.layers}
+    # Two texts, and two stacks, have different tokens and words.
+    aligned = pool not in SEVERAL_ROWS or (texts == 1 and len(stacks) == 1)
+    if aligned and texts * len(done.layers) > 1:
+        return f"Next: svcca compare {folder} -o {out}"
+    paired = "" if aligned else " --paired"
+    return (
+        "Next, extract the same with another model into OTHER, and run: "
+        f"svcca compare {folder} --against OTHER{paired} -o {out}"
+    )
 
 
 def _count(number: int, noun: str) -> str:
