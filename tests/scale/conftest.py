@@ -90,6 +90,8 @@ def compare(tmp_path, monkeypatch, capsys):
         assert found == status
         if status:
             return capsys.readouterr().err
+        if "--paired" in arguments:
+            return np.genfromtxt("out/paired.csv", delimiter=",")[1:, 3]
         return np.genfromtxt("out/similarity.csv", delimiter=",")[1:, 1:]
 
     return compare

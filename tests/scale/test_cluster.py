@@ -161,6 +161,11 @@ def test_the_command_line_reaches_a_scheduler(sets, save, client, compare, work)
     scores = compare(".", "--scheduler", client.scheduler.address)
     assert work.take() == (0, 0)
     assert_array_equal(scores, similarity_matrix([sets[label] for label in "abc"]))
+    work.take()
+    against = "--against", "c.npy", "--scheduler", client.scheduler.address, "--no-checkpoint"
+    assert_array_equal(compare("a.npy", "b.npy", *against), scores[:2, 2:])
+    assert_array_equal(compare("a.npy", "b.npy", *against, "--paired"), scores[:2, 2])
+    assert work.take() == (0, 0)
 
 
 @pytest.mark.parametrize("pairs_done", [0, 1])

@@ -1,6 +1,8 @@
 import sys
+from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
 from svcca import similarity_matrix
@@ -32,3 +34,15 @@ def test_mistakes_get_one_message(sets, save, compare, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "needs an address" in compare(".", "--scheduler", "", status=2)
     assert "svcca[dask]" in compare(".", "--scheduler", "unused", status=2)
+
+
+@pytest.mark.parametrize("form", ["", "--against b", "--against b --paired"])
+def test_every_form_resumes_and_keeps_a_budget(sets, compare, work, form):
+    for number, label in enumerate("abdc"):
+        Path("ab"[number // 2], f"encoder.0{number % 2}").mkdir(parents=True)
+        np.save(f"{'ab'[number // 2]}/encoder.0{number % 2}/eng.npy", sets[label])
+    first = compare("a", *form.split())
+    assert min(work.take()) > 0
+    assert_array_equal(compare("a", *form.split(), "--memory", "10MB"), first)
+    assert work.take() == (0, 0)
+    assert "but the budget is 10.0 kB" in compare("a", *form.split(), "--memory", "10kB", status=2)

@@ -55,6 +55,22 @@ def save(tmp_path):
 
 
 @pytest.fixture
+def model(save):
+    """Write a folder of layers that drift away from each text's own samples."""
+
+    def model(name, layers=3, texts="x", samples=120):
+        rng = np.random.default_rng(list(name.encode()))
+        for text in texts:
+            states = np.random.default_rng(ord(text[0])).normal(size=(samples, 6))
+            for layer in range(layers):
+                states = states + 0.5 * rng.normal(size=states.shape)
+                folder = save({text: states}, f"{name}/encoder.{layer:02}")
+        return folder.parent
+
+    return model
+
+
+@pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Run a command in a temporary folder, check its status, and return what it printed."""
     monkeypatch.chdir(tmp_path)

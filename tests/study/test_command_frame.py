@@ -51,7 +51,7 @@ def test_repeated_warning_is_one_plain_line(cli, monkeypatch):
         ([], 2, "COMMAND"),
         (["demo", "--variance", "99"], 2, "at most 1"),
         (["demo", "--rank", "0"], 2, "from 1 up"),
-        (["demo", "--measure", "rsa"], 2, "pwcca"),
+        (["demo", "--measure", "other"], 2, "pwcca"),
     ],
 )
 def test_usage(capsys, arguments, status, text):

@@ -116,14 +116,15 @@ def test_damage_in_the_last_layer_is_found_before_any_work(cli, save, sets):
     assert not Path("out").exists()
 
 
-def test_bad_values_name_their_layer_and_spare_the_finished_ones(cli, save, sets):
+def test_bad_values_name_their_layer_and_spare_the_finished_work(cli, save, sets):
     save(sets, "acts/encoder.00")
     sets["b"][3, 2] = np.nan
     save(sets, "acts/encoder.01")
     error = cli("compare", "acts", "-o", "out", status=2).err
     assert "encoder.01: " in error
     assert "'b'" in error
-    assert scores("out/encoder.00").shape == (4, 4)
+    assert not Path("out/encoder.00").exists()
+    assert list(Path("out/checkpoint/encoder.00").glob("*/tiles/*"))
 
 
 @pytest.mark.parametrize(

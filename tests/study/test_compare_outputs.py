@@ -85,7 +85,7 @@ def test_layers_get_a_folder_each_and_one_report(cli, save, sets):
     Path("groups.csv").write_text("code;Family\na;X\nb;X\nc;Y\nd;Y\n")
     printed = cli("compare", "acts", "--groups", "groups.csv", "-o", "out")
     each = ("similarity.csv", "chance.csv", "embedding.csv", "run.json", "map.png", "heatmap.png")
-    assert written() == {"report.html", "explained.csv", "layers.png"} | {
+    assert written() == {"report.html", "run.json", "explained.csv", "layers.png"} | {
         f"encoder.0{number}/{name}" for number in (0, 1) for name in each
     }
     assert table("explained.csv")["neighbours"].to_dict() == {"encoder.00": 1, "encoder.01": 0}

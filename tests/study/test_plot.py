@@ -12,7 +12,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
-from svcca import embed, plot
+from svcca import embed, paired_similarity, plot, similarity_matrix, uncertainty
 from svcca._showing.layout import styles
 from svcca._showing.layout.labels import place
 
@@ -149,6 +149,92 @@ def test_heat_map_gathers_families_and_keeps_each_score_with_its_labels(planted,
     for ticks in ax.get_xticklabels(), ax.get_yticklabels():
         assert_apart_and_inside(ticks, ax.figure.bbox)
         assert ticks[0].get_fontsize() >= 6
+
+
+def ticks(ax):
+    return [[text.get_text() for text in axis.get_ticklabels()] for axis in (ax.yaxis, ax.xaxis)]
+
+
+@pytest.mark.parametrize("name", ["encoder.{:02}", "layer{}", "h.{}.attn", "step-{}"])
+def test_layers_are_never_clustered(planted, name):
+    matrix, _ = planted(labels=[name.format(i) for i in range(12)])
+    ax = plot.heatmap(matrix)
+    assert ticks(ax) == [list(matrix.labels)] * 2
+    assert_allclose(ax.collections[0].get_array(), matrix.values)
+
+
+@pytest.mark.parametrize("convert", [lambda m: m, lambda m: m.to_frame(), np.asarray])
+def test_heat_map_of_two_models_keeps_both_orders(sets, convert):
+    matrix = similarity_matrix(sets, {"z": sets["c"] ** 3, "y": sets["a"] ** 3})
+    ax = plot.heatmap(convert(matrix))
+    assert_allclose(ax.collections[0].get_array().filled(-1), matrix.values)
+    assert ticks(ax) in ([list("abcd"), list("zy")], [list("0123"), list("01")])
+
+
+def test_heat_map_takes_an_order_a_range_and_colours(sets):
+    matrix = similarity_matrix(sets)
+    ax = plot.heatmap(matrix, order=list("dab"), vmin=0, vmax=0.7, cmap="magma")
+    mesh = ax.collections[0]
+    assert (ticks(ax), mesh.get_clim(), mesh.cmap.name) == ([list("dab")] * 2, (0, 0.7), "magma")
+    assert (mesh.get_array()[0, 1], mesh.colorbar.extend) == (matrix["d", "a"], "max")
+    assert ticks(plot.heatmap(matrix, order="given", other_order=["c"])) == [list("abcd"), ["c"]]
+    for options, message in [({"order": ["q"]}, "has 'q', but"), ({"vmin": 2}, "must rise")]:
+        with pytest.raises(ValueError, match=message):
+            plot.heatmap(matrix, **options)
+
+
+def test_a_huge_heat_map_shows_the_means_of_blocks():
+    values = np.random.default_rng(0).random((802, 3))
+    values[0, 0] = np.nan
+    drawn = plot.heatmap(values).collections[0].get_array()
+    assert_allclose(drawn[:-1], np.nanmean(values[:801].reshape(267, 3, 3), axis=1))
+    assert_allclose(drawn[-1], values[-1])
+
+
+def test_a_set_without_scores_is_left_off_the_map_and_last_in_the_heat_map(planted):
+    matrix, _ = planted(6)
+    values = matrix.values.copy()
+    values[2] = values[:, 2] = np.nan
+    rest = embed(np.delete(np.delete(values, 2, 0), 2, 1))
+    assert_allclose(embed(values), np.insert(rest, 2, np.nan, axis=0))
+    ax = plot.similarity_map(values)
+    assert_allclose(list(places(ax).values()), rest)
+    assert ax.get_title("right") == "no scores for 2"
+    assert ticks(plot.heatmap(values))[0][-1] == "2"
+    assert_allclose(
+        plot.layer_scores({"a": values}).lines[0].get_ydata(),
+        np.nanmean(values[np.triu_indices(6, 1)]),
+    )
+
+
+def test_curves_draw_each_result_above_its_chance_level(sets):
+    final = {"fc2": sets["a"], "conv1": sets["c"], "fc1": sets["d"][:50]}
+    steps = {n: paired_similarity({k: x**n for k, x in final.items()}, final) for n in (3, 2)}
+    ax = plot.curves(steps[3])
+    assert (ticks(ax)[1], legend_of(ax)) == (list(final), ["chance level"])
+    assert_allclose([line.get_ydata() for line in ax.lines], [steps[3].values, steps[3].chance])
+
+    expected = np.array([each.values for each in steps.values()])
+    for over, values, names in ("labels", expected, ["3", "2"]), ("keys", expected.T, list(final)):
+        ax = plot.curves(steps, over=over)
+        assert_allclose([li.get_ydata() for li in ax.lines if li.get_linestyle() == "-"], values)
+        assert legend_of(ax) == [*names, "chance level"]
+
+
+def test_curves_of_an_uncertainty_have_its_intervals_as_bands(sets):
+    found = uncertainty(sets, {"last": sets["a"] ** 3})
+    (band,) = plot.curves(found).collections
+    low, high = found.interval()
+    assert_allclose(band.get_paths()[0].vertices[:8, 1], [*low[:, 0], *high[::-1, 0]])
+
+
+def test_of_many_curves_the_lowest_are_named(sets):
+    noise = np.random.default_rng(1).normal(size=(120, 6))
+    runs = {
+        name: paired_similarity([sets["a"] + size * noise], [sets["a"]])
+        for name, size in zip("abcdefghij", [1, 2, 9, 1, 1, 5, 1, 1, 7, 1], strict=True)
+    }
+    assert legend_of(plot.curves(runs)) == ["7 others", "c", "i", "f", "mean", "chance level"]
 
 
 def test_layer_plot_shows_encoder_then_decoder_above_the_chance_level(planted):

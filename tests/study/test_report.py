@@ -1,16 +1,17 @@
 """The report, opened from a file in headless Chromium."""
 
-import dataclasses
 import itertools
+import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
 from svcca import SimilarityMatrix, embed
-from svcca._judging.square_matrix import as_scores
+from svcca._judging.labelled_scores import read_scores
 from svcca._reading.groups import Groups
 from svcca._showing.forms.sets import Sets
 from svcca._showing.presentation import Presentation
@@ -62,6 +63,11 @@ class Page:
         actions = webdriver.ActionChains(self.browser, duration=0)
         actions.move_to_element_with_offset(element, x, y).perform()
 
+    def heights(self, selector):
+        """The heights of each path's corners, in pixels and upwards."""
+        paths = self.each(selector, "node.getAttribute('d')")
+        return [-np.array(re.findall(r",([-\d.e]+)", path), float) for path in paths]
+
     def assert_map_of(self, values, selector="#map"):
         centre = "(b => [b.x + b.width / 2, -b.y - b.height / 2])(node.getBBox())"
         drawn, expected = np.array(self.each(f"{selector} .set .mark", centre)), embed(values)
@@ -70,24 +76,39 @@ class Page:
 
 
 @pytest.fixture
-def report(browser, tmp_path):
+def visit(browser):
+    def visit(path):
+        browser.get(path.as_uri())
+        return Page(browser)
+
+    yield visit
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+@pytest.fixture
+def compared(cli, visit, tmp_path, no_figures):
+    def compared(*arguments):
+        cli("compare", *arguments, "-o", "out")
+        return visit(tmp_path / "out/report.html")
+
+    return compared
+
+
+@pytest.fixture
+def report(visit, tmp_path):
     def show(layers, table=None, adjusted=False):
         presentation = Presentation(next(iter(layers.values())).labels, Groups(table or {}))
         form = Sets(presentation, list(layers))
         page = Report(presentation, form.menu, form.first)
         for name, matrix in layers.items():
-            scores = as_scores(matrix, chance=True)
-            if adjusted:
-                scores = dataclasses.replace(as_scores(matrix.adjusted), raw=scores)
-            page.add(form.add(name, scores, matrix.ranks.tolist(), matrix.n_samples))
-        page.add(form.overall())
+            scores = read_scores(matrix, chance=True, adjusted=adjusted)
+            page.add("svcca", form.add(name, scores, matrix))
+        page.add("svcca", form.overall())
         (tmp_path / "report.html").write_bytes(page.page())
-        browser.get((tmp_path / "report.html").as_uri())
-        return Page(browser)
+        return visit(tmp_path / "report.html")
 
-    yield show
-    assert browser.get_log("browser") == []
-    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    return show
 
 
 @pytest.fixture
@@ -201,3 +222,77 @@ def test_two_sets_get_their_score_and_the_reason_for_no_map(report, planted):
     page = report({"": planted(2)[0]})
     assert "at least 3 sets" in page.find("#map").text
     assert page.each("#heatmap .row") == ["l00", "l01"]
+
+
+def test_layers_of_one_model_keep_their_order(compared, model):
+    page = compared(model("a", layers=12))
+    scores = pd.read_csv("out/similarity.csv", index_col=0)
+    assert page.each("#heatmap .row") == page.each("#heatmap .col") == list(scores)
+    assert page.each("#heatmap .number") == [f"{score:.2f}" for score in scores.values.ravel()]
+    assert page.rows("#numbers")[3][2].startswith(f"{scores.values[2, 1]:.3f}")
+    assert not page.find("nav").is_displayed()
+
+
+def test_two_models_show_their_mean_and_the_chosen_text(compared, model):
+    page = compared(model("a", 4, "xy"), "--against", model("b", 3, "xy"))
+    page.choose("view", "y")
+    for section, folder in ("#heatmap", "out"), ("#text-heatmap", "out/y"):
+        scores = pd.read_csv(f"{folder}/similarity.csv", index_col=0)
+        page.point_at(f"{section} .cells", across=1.5 / 3, down=3.5 / 4)
+        assert page.find("#tip b").text == "encoder.03"
+        assert page.rows("#tip")[1][:2] == ["encoder.01", f"{scores.values[3, 1]:.3f}"]
+    assert [row[0] for row in page.rows("#texts tbody")] == ["x", "y"]
+
+
+def test_paired_curves_follow_the_table_inside_their_bands(compared, model):
+    page = compared(model("a", 5), "--against", model("b", 5), "--paired", "--error-bars")
+    table = pd.read_csv("out/paired.csv")
+    (line,), (chance,), (band,) = (
+        page.heights(f"#curves .{c}") for c in ("solid", "dashed", "area")
+    )
+    to_score = np.polynomial.Polynomial.fit(line, table.score, 1)
+    assert to_score(line) == pytest.approx(table.score)
+    assert to_score(chance) == pytest.approx(table.chance)
+    assert to_score(band[:5]) == pytest.approx(table.score - 2.085963 * table.standard_error)
+
+
+def test_paired_runs_have_a_view_of_their_texts_each(compared, model):
+    runs = [model(f"step-{step}", 3, "xyz") for step in (10, 2)]
+    page = compared(*runs, "--against", model("end", 3, "xyz"), "--paired")
+    assert page.each("#curves .block:first-child .tick") == ["2", "10"]
+    page.choose("view", "step-10")
+    means = pd.read_csv("out/paired.csv").query("run == 'step-10'").groupby("label").score.mean()
+    assert page.each("#run .row") == list(means.sort_values().index)
+
+
+def test_measures_are_chosen_and_their_agreement_shown(compared, save, sets):
+    page = compared(save(sets), "--measure", "svcca", "--measure", "cka")
+    assert "SVCCA" in page.find("#summary").text
+    page.choose("measure", "cka")
+    page.assert_map_of(pd.read_csv("out/measures/cka/similarity.csv", index_col=0))
+    spearman = pd.read_csv("out/agreement.csv").spearman[0]
+    assert page.rows("#agreement tbody") == [["svcca", "cka", f"{spearman:.3f}", "100%"]]
+
+
+def test_a_neighbour_in_doubt_and_a_dead_set_are_told_of(compared, save, sets):
+    sets |= {"twin": sets["b"][:, ::-1], "dead": np.ones((120, 6))}
+    page = compared(save(sets), "--error-bars", "--on-invalid", "nan")
+    assert "cannot be told from the second" in page.find("#doubts").text
+    assert "no scores for dead" in page.find("#map").text
+    page.choose("find", "a")
+    assert "cannot be told" in page.find("#tip").text
+    assert "dead" not in page.find("#tip").text
+    page.choose("find", "b")
+    assert "cannot be told" not in page.find("#tip").text
+
+
+def test_a_heavy_study_keeps_some_layers_and_blocks_of_cells(report, planted, monkeypatch):
+    monkeypatch.setattr("svcca._showing.report._MOST_BYTES_OF_VIEWS", 12_000)
+    monkeypatch.setattr("svcca._showing.layout.heatmap._MOST_CELLS", 4)
+    page = report({f"encoder.{i:02}": planted(seed=i)[0] for i in range(8)})
+    kept = page.each("#view option")
+    assert (kept[0], kept[-1], len(kept) < 8) == ("encoder.00", "encoder.07", True)
+    assert f"{len(kept)} of 8" in page.find("#thinned").text
+    assert len(page.rows("#numbers tbody")) == 8
+    page.point_at("#heatmap .cells", across=0.1, down=0.1)
+    assert page.find("#tip b").text.endswith("and 2 more")

@@ -1,8 +1,13 @@
-"""Score every pair of sets, and print each set's nearest neighbours.
+"""Score sets with each other or against others, and show the result.
 
 A set is an array of shape (samples, features), with the same samples in the
-same order as every other set. Given a folder of layer folders, such as
-`svcca extract` writes, each layer is compared by itself.
+same order as the sets it is compared with.
+
+  svcca compare SETS                      every pair, with nearest neighbours
+  svcca compare ACTS                      the same in each layer folder; or,
+                                          with one set in each, the layers
+  svcca compare A --against B             each set or layer of A with each of B
+  svcca compare A... --against B --paired only the same layer and label
 """
 
 import argparse
@@ -13,9 +18,9 @@ from typing import Any
 from svcca._base.extras import require
 from svcca._base.sizes import parse_size
 from svcca._cli._options import add_study_arguments
+from svcca._cli._plans import plan_against, plan_paired, plan_within
 from svcca._cli._run import run_study
 from svcca._reading.groups import as_groups
-from svcca._reading.sources import find_layers, within_one_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,14 +30,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PATH",
-        help="a .npy or .npz file, a folder of them, or a folder of such folders",
+        help="a file of arrays, a folder of them, or a folder of such folders",
     )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="folder for tables, figures and report"
     )
     parser.add_argument(
+        "--against", type=Path, metavar="PATH", help="compare with these, not with each other"
+    )
+    parser.add_argument(
+        "--paired",
+        action="store_true",
+        help="with --against: take each PATH as a run, and score only the same layer and label",
+    )
+    parser.add_argument(
         "--groups",
-        type=Path,
         metavar="TABLE",
         help="CSV or TSV with a column of labels and columns such as family and script",
     )
@@ -43,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--memory",
         type=_size,
         metavar="SIZE",
-        help="budget for the scores, such as 4GB (default: 80%% of what is available)",
+        help="budget for the whole command, such as 4GB (default: 80%% of what is available)",
     )
     large.add_argument(
         "--scheduler", metavar="ADDRESS", help="do the work on the Dask cluster at this address"
@@ -57,12 +69,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Compare the sets."""
-    layers = within_one_run(find_layers(args.paths))
-    labels = list(dict.fromkeys(label for layer in layers.values() for label in layer))
-    groups = as_groups(args.groups, labels)
-    checkpoint = None if args.output is None or args.no_checkpoint else args.output / "checkpoint"
+    if args.against is not None:
+        plan = (plan_paired if args.paired else plan_against)(args.paths, args.against)
+    elif args.paired:
+        raise ValueError("--paired needs --against, to name what each run is compared with")
+    else:
+        plan = plan_within(args.paths)
+    groups = as_groups(args.groups, plan.labels)
     with _connect(args.scheduler) as client:
-        run_study(layers, groups, args, memory=args.memory, checkpoint=checkpoint, executor=client)
+        resumable = not args.no_checkpoint
+        run_study(plan, groups, args, memory=args.memory, resumable=resumable, executor=client)
 
 
 def _connect(address: str | None) -> contextlib.AbstractContextManager[Any]:

@@ -8,6 +8,7 @@ import argparse
 from pathlib import Path
 
 from svcca._cli._options import add_study_arguments
+from svcca._cli._plans import Part, Plan
 from svcca._cli._run import run_study
 from svcca._reading.groups import as_groups
 from svcca.datasets import load_languages
@@ -31,4 +32,4 @@ def run(args: argparse.Namespace) -> None:
     """Compare the sample's languages."""
     sample = load_languages()
     groups = as_groups(sample.groups, list(sample.sets))
-    run_study({"": sample.sets}, groups, args)
+    run_study(Plan("sets", {"": Part(sample.sets)}, list(sample.sets)), groups, args)

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from svcca._base.arrays import Floats
-from svcca._judging.square_matrix import Scores, pairs, without_levels
+from svcca._judging.labelled_scores import Scores, levels
 from svcca._reading.groups import Groups
 
 # A sum of squares this far below its starting size is rounding error.
-_NOTHING_LEFT = 1e-20
+_NOTHING_LEFT = 1e-11
+_ENTRIES_AT_ONCE = 2**21
 
 
 class Explained(NamedTuple):
@@ -33,51 +35,71 @@ class Explained(NamedTuple):
 
 def explain(scores: Scores, groups: Groups, columns: Sequence[str]) -> dict[str, Explained]:
     """Return the figures of each column."""
-    return {column: _explain(scores, groups, column, columns) for column in columns}
+    found, scores = dict.fromkeys(columns, Explained()), scores.valid()
+    codes = np.array([_codes(groups.values(column, scores.labels)) for column in columns])
+    for known in np.unique(codes >= 0, axis=0) if columns else ():
+        kept = scores if known.all() else scores.take(np.flatnonzero(known).tolist())
+        n = len(kept.labels)
+        if n < 3 or kept.scored().size < n * (n - 1):
+            continue
+        pairs = _Pairs(kept, codes[:, known])
+        for i in np.flatnonzero(((codes >= 0) == known).all(axis=1)).tolist():
+            apart = [not groups.nested(columns[i], other, kept.labels) for other in columns]
+            found[columns[i]] = pairs.explained(i, np.flatnonzero(apart))
+    return found
 
 
-def _explain(scores: Scores, groups: Groups, column: str, columns: Sequence[str]) -> Explained:
-    known = [i for i, value in enumerate(groups.values(column, scores.labels)) if value is not None]
-    if len(known) < 3:
-        return Explained()
-    scores = scores.take(known)
-    values, same = scores.symmetric, _same(groups.values(column, scores.labels))
-    flat, together = pairs(values), pairs(same) > 0
-    if together.all() or not together.any() or not np.isfinite(flat).all():
-        return Explained()
-
-    others = [
-        pairs(without_levels(_same(groups.values(other, scores.labels))))
-        for other in columns
-        if not groups.nested(column, other, scores.labels)
-    ]
-    left = np.column_stack([pairs(without_levels(values)), pairs(without_levels(same))])
-    if others:
-        design = np.column_stack(others)
-        design[np.abs(design) < 1e-12] = 0
-        left -= design @ np.linalg.lstsq(design, left, rcond=1e-10)[0]
-
-    fellows = same.sum(axis=1)
-    nearest = np.where(np.eye(len(same), dtype=bool), -np.inf, scores.values).argmax(axis=1)
-    return Explained(
-        within=float(flat[together].mean()),
-        between=float(flat[~together].mean()),
-        r2=_squared_cosine(flat - flat.mean(), together - together.mean()),
-        partial_r2=_squared_cosine(left[:, 0], left[:, 1]),
-        neighbours=float(same[np.arange(len(same)), nearest][fellows > 0].mean()),
-        neighbours_chance=float(fellows[fellows > 0].mean() / (len(same) - 1)),
-    )
+def _codes(values: Sequence[str | None]) -> list[int]:
+    numbers = {value: number for number, value in enumerate(dict.fromkeys(values))} | {None: -1}
+    return [numbers[value] for value in values]
 
 
-def _same(values: Sequence[str | None]) -> Floats:
-    """Return 1 for each pair of distinct sets that share a value."""
-    codes = np.unique([value or "" for value in values], return_inverse=True)[1]
-    same: Floats = (codes[:, None] == codes) * np.array([float(bool(value)) for value in values])
-    np.fill_diagonal(same, 0)
-    return same
+class _Pairs:
+    """Inner products, over the ordered pairs, of each grouping's "same group" and, last, the score.
+
+    Every figure follows from these, so the pairs are read once for all the groupings.
+    """
+
+    def __init__(self, scores: Scores, codes: NDArray[np.intp]) -> None:
+        values, count, n = scores.symmetric, len(codes) + 1, len(scores.labels)
+        self.codes, self.mean = codes, float(scores.scored().mean())
+        gram, self.sums = np.zeros((count, count)), np.zeros((count, n))
+        for rows in np.array_split(np.arange(n), min(n, 1 + count * n * n // _ENTRIES_AT_ONCE)):
+            same = (codes[:, rows, None] == codes[:, None]) & (codes[:, None] >= 0)
+            block = np.concatenate([same, values[None, rows] - self.mean])
+            block[:, np.arange(len(rows)), rows] = 0
+            self.sums[:, rows] = block.sum(axis=2)
+            gram += block.reshape(count, -1) @ block.reshape(count, -1).T
+        self.size, self.totals = n * (n - 1), self.sums.sum(axis=1)
+        self.centred = gram - np.outer(self.totals, self.totals) / self.size
+        self.levelled = gram - 2 * levels(self.sums) @ self.sums.T
+        self.floor = _NOTHING_LEFT * np.maximum(gram.diagonal(), 1e-9 * self.size)
+        np.copyto(values, scores.values)
+        np.fill_diagonal(values, -np.inf)
+        self.nearest = values.argmax(axis=1)
+
+    def explained(self, i: int, others: NDArray[np.intp]) -> Explained:
+        """Return one grouping's figures, fitting `others` for the partial R²."""
+        together, gain, fellows = self.totals[i], self.centred[i, -1], self.sums[i]
+        if together in (0, self.size):
+            return Explained()
+        own, others = (
+            np.array([i, -1]),
+            others[self.levelled.diagonal()[others] > self.floor[others]],
+        )
+        cross = self.levelled[np.ix_(others, own)]
+        fit = np.linalg.lstsq(self.levelled[np.ix_(others, others)], cross, rcond=1e-10)[0]
+        return Explained(
+            within=float(self.mean + gain / together),
+            between=float(self.mean - gain / (self.size - together)),
+            r2=_share(self.centred[np.ix_(own, own)], self.floor[own]),
+            partial_r2=_share(self.levelled[np.ix_(own, own)] - cross.T @ fit, self.floor[own]),
+            neighbours=float((self.codes[i] == self.codes[i, self.nearest])[fellows > 0].mean()),
+            neighbours_chance=float(fellows[fellows > 0].mean() / (len(fellows) - 1)),
+        )
 
 
-def _squared_cosine(a: Floats, b: Floats) -> float | None:
-    if min(a @ a, b @ b) < _NOTHING_LEFT * len(a):
+def _share(gram: Floats, floor: Floats) -> float | None:
+    if (gram.diagonal() < floor).any():
         return None
-    return float((a @ b) ** 2 / (a @ a) / (b @ b))
+    return min(float(gram[0, 1] ** 2 / gram[0, 0] / gram[1, 1]), 1.0)

@@ -1,14 +1,16 @@
 """From scores to a map: the Laplacian eigenmap of Belkin and Niyogi (2003)."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from svcca._base.arrays import Floats
 from svcca._base.options import check_count
 from svcca._base.words import listing
-from svcca._judging.square_matrix import Scores, as_scores, pairs
+from svcca._judging.labelled_scores import Scores, as_scores
 from svcca._scoring.matrix import SimilarityMatrix
 
 
@@ -30,7 +32,8 @@ def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Fl
     Returns
     -------
     ndarray of shape (sets, n_components)
-        Rows follow the labels. Each column's entry of largest magnitude is positive.
+        Rows follow the labels. Each column's entry of largest magnitude is positive. A set whose
+        scores are all NaN, as ``on_invalid="nan"`` leaves them, has NaN coordinates.
 
     Raises
     ------
@@ -49,7 +52,10 @@ def embed(similarity: SimilarityMatrix | ArrayLike, n_components: int = 2) -> Fl
     >>> svcca.embed(scores).shape
     (4, 2)
     """
-    return embed_scores(as_scores(similarity), check_count(n_components, "n_components"))
+    scores = as_scores(similarity)
+    points = np.full((len(scores.labels), check_count(n_components, "n_components")), np.nan)
+    points[scores.valid_rows] = embed_scores(scores.valid(), points.shape[1])
+    return points
 
 
 def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False) -> Floats:
@@ -62,7 +68,8 @@ def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False)
             f"a map with {n_components} coordinates needs at least {n_components + 1} sets, "
             f"not {len(values)}"
         )
-    weights = np.maximum(scores.symmetric, 0)
+    weights = scores.symmetric
+    np.maximum(weights, 0, out=weights)
     unusable = ~np.isfinite(values) & ~np.eye(len(values), dtype=bool)
     if unusable.any():
         row, column = np.argwhere(unusable)[0]
@@ -71,10 +78,10 @@ def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False)
             "a map needs finite scores"
         )
     # A score that is only rounding error holds nothing together.
-    floor = scores.noise * weights[np.isfinite(weights)].max()
+    floor = scores.noise * weights.max(where=np.isfinite(weights), initial=0)
     np.fill_diagonal(weights, 0)
     _check_connected(weights > floor, labels)
-    if len(values) > n_components + 1 and np.ptp(pairs(weights)) <= floor:
+    if len(values) > n_components + 1 and np.ptp(scores.scored(weights)) <= floor:
         problem = "every pair of sets has the same score, so any map of them is arbitrary"
         if strict:
             raise ValueError(problem)
@@ -83,7 +90,9 @@ def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False)
     # The normalised Laplacian is I - D^-1/2 W D^-1/2: its lowest eigenvectors are the highest of
     # the second term. The very highest is the same for any graph, and is dropped.
     root = np.sqrt(weights.sum(axis=1))[:, None]
-    _, vectors = eigh(weights / root / root.T, driver="evd")
+    weights /= root
+    weights /= root.T
+    _, vectors = eigh(weights.T, lower=False, driver="evd", overwrite_a=True)
     points: Floats = vectors[:, -2 : -2 - n_components : -1] / root
 
     # Among entries that tie but for rounding, the first decides the sign.
@@ -93,10 +102,13 @@ def embed_scores(scores: Scores, n_components: int = 2, *, strict: bool = False)
     return points
 
 
-def _check_connected(linked: ArrayLike, labels: tuple[str, ...]) -> None:
+def _check_connected(linked: NDArray[np.bool_], labels: tuple[str, ...]) -> None:
     from scipy.sparse.csgraph import connected_components
 
-    count, piece = connected_components(np.asarray(linked), directed=False)
+    # Sets that are each linked to most of the others hang together, and make a heavy sparse graph.
+    if 2 * linked.sum(axis=1).min() >= len(linked):
+        return
+    count, piece = connected_components(linked, directed=False)
     if count > 1:
         smallest = np.flatnonzero(piece == np.bincount(piece).argmin())
         raise ValueError(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from svcca._base.arrays import Floats
+from svcca._judging.neighbours import Neighbours
 from svcca._showing.layout.curves import Curves
 from svcca._showing.layout.heatmap import Heatmap
 from svcca._showing.layout.maps import Map
-from svcca._showing.neighbours import Neighbours
 
 Cell = str | float | None
 Chart = Heatmap | Map | Curves
@@ -38,13 +38,16 @@ class Atlas(NamedTuple):
     neighbours: Neighbours
 
 
+Block = Table | Heatmap | Curves | Atlas
+
+
 class Section(NamedTuple):
     """A part of the report: a heading, a paragraph, and what stands under them."""
 
     id: str
     title: str
     note: str
-    blocks: Sequence[Table | Heatmap | Curves | Atlas] = ()
+    blocks: Sequence[Block] = ()
 
 
 @dataclass

@@ -1,7 +1,9 @@
 """Scores along the layers."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,13 +11,65 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from svcca._judging.square_matrix import as_scores, pairs
-from svcca._scoring.matrix import SimilarityMatrix
-from svcca._showing.layout.curves import Curves, Line
+from svcca._judging.labelled_scores import Scores, as_scores, read_scores
+from svcca._judging.uncertainty import Uncertainty
+from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
+from svcca._showing.layout.curves import Curves, Line, lay_curves
 from svcca._showing.layout.spreads import Spread, lay_spreads
 from svcca.plot import _legend
 from svcca.plot._figure import new_axes
 from svcca.plot._text import Lettering
+
+
+def curves(
+    paired: PairedSimilarity | Mapping[Any, PairedSimilarity] | SimilarityMatrix | Uncertainty,
+    *,
+    over: Literal["labels", "keys"] = "labels",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw paired scores over layers or checkpoints, with the chance level dashed.
+
+    Parameters
+    ----------
+    paired : PairedSimilarity, or a mapping from name to them
+        Each result makes one line, over its labels in their order. Labels that are (layer, text)
+        pairs make a line for each text. A rectangular `SimilarityMatrix` makes a line for each
+        column, over the rows; so does its `Uncertainty`, with 95% bands.
+    over : {"labels", "keys"}, default "labels"
+        What goes along the x axis. With "keys" it is the mapping's names, such as training steps,
+        and each label has a line.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    if over not in ("labels", "keys"):
+        raise ValueError(f"over must be 'labels' or 'keys', not {over!r}")
+    named = paired if isinstance(paired, Mapping) else {"": paired}
+    if not named:
+        raise ValueError("curves needs at least one result")
+    parts, lines, places = [], [], []
+    for name, result in named.items():
+        if not isinstance(result, PairedSimilarity | SimilarityMatrix | Uncertainty):
+            raise TypeError(
+                f"curves draws the results of paired_similarity, not a {type(result).__name__}"
+            )
+        parts.append(part := read_scores(result, chance=True))
+        cells: list[tuple[Any, ...]] = [
+            (row, column) for row in part.labels for column in part.columns
+        ]
+        if isinstance(result, PairedSimilarity):
+            cells = [la if isinstance(la, tuple) and len(la) == 2 else (la, "") for la in result]
+        places += [str(place) for place, _ in cells]
+        lines += [", ".join(filter(None, (str(name), str(line)))) for _, line in cells]
+    _one_title(parts, "results")
+    scores = Scores.joined(parts).pivot(lines, places)
+    chart = lay_curves(scores.transposed() if over == "keys" else scores, "")
+    ax = ax or new_axes(curves_size(chart))[0]
+    draw_curves(ax, chart)
+    return ax
 
 
 def layer_scores(
@@ -43,15 +97,19 @@ def layer_scores(
     if not scores:
         raise ValueError("layer_scores needs at least one layer")
     for name, layer in scores.items():
-        if len(layer.labels) < 2 or not np.isfinite(pairs(layer.values)).all():
+        if len(layer.labels) < 2 or np.isinf(layer.values).any():
             raise ValueError(f"layer {name!r} needs at least two sets, with finite scores")
-    if len(titles := {layer.title for layer in scores.values()} - {"score"}) > 1:
-        raise ValueError(f"the layers hold different kinds of score: {', '.join(sorted(titles))}")
     spreads = {name: Spread.of(layer) for name, layer in scores.items()}
-    chart = lay_spreads(spreads, titles.pop() if titles else "score")
+    chart = lay_spreads(spreads, _one_title(scores.values(), "layers"))
     ax = ax or new_axes(curves_size(chart))[0]
     draw_curves(ax, chart)
     return ax
+
+
+def _one_title(scores: Iterable[Scores], what: str) -> str:
+    if len(titles := {each.title for each in scores} - {"score"}) > 1:
+        raise ValueError(f"the {what} hold different kinds of score: {', '.join(sorted(titles))}")
+    return titles.pop() if titles else "score"
 
 
 def curves_size(chart: Curves) -> tuple[float, float]:
@@ -62,7 +120,7 @@ def curves_size(chart: Curves) -> tuple[float, float]:
 def draw_curves(ax: Axes, chart: Curves) -> None:
     """Draw a chart, with its legend to the right."""
     axis, labels = chart.axis, [line.label for line in chart.legend]
-    lettering = Lettering([*axis.ticks, *axis.headings, axis.title, *labels])
+    lettering = Lettering([*axis.ticks, *axis.headings, axis.title, chart.title, *labels])
     for area in chart.areas:
         outline = np.column_stack([area.x, area.y])
         ax.add_collection(PolyCollection([outline], color=area.color, alpha=0.35, linewidth=0))
@@ -83,7 +141,7 @@ def draw_curves(ax: Axes, chart: Curves) -> None:
         above.tick_params(length=0)
         above.spines[:].set_visible(False)
     ax.set_xlabel(lettering(axis.title), size=9, **lettering.style)
-    ax.set_ylabel(chart.title, size=9)
+    ax.set_ylabel(lettering(chart.title, 70), size=9, **lettering.style)
     ax.set(xlim=chart.corners[:, 0], ylim=chart.corners[:, 1], axisbelow=True)
     ax.tick_params(labelsize=8)
     ax.grid(axis="y", color="0.92", linewidth=0.6)

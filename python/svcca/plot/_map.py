@@ -1,5 +1,7 @@
 """Maps: the sets at their places in the embedding, with labels and groups."""
 
+from __future__ import annotations
+
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,7 +11,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from svcca._base.words import listing
-from svcca._judging.square_matrix import Scores, as_scores
+from svcca._judging.labelled_scores import Scores, as_scores
 from svcca._reading.groups import Groups, GroupsLike, as_groups
 from svcca._scoring.matrix import SimilarityMatrix
 from svcca._showing.layout.labels import MOST_LABELS
@@ -117,7 +119,7 @@ def map_size(chart: Map, panels: int = 1) -> tuple[float, float]:
 def draw_map(ax: Axes, chart: Map, dress: Dress, names: Sequence[str], title: str = "") -> None:
     """Draw one map, with a legend if `dress` has sections."""
     names = names if chart.labelled else []
-    lettering = Lettering([*names, title, *_legend.texts(dress.sections)])
+    lettering = Lettering([*names, title, chart.note, *_legend.texts(dress.sections)])
     looks = [dress.looks[label] for label in chart.labels]
     # Rare looks go on top, or a crowd would hide them.
     for look, _ in Counter(looks).most_common():
@@ -127,6 +129,8 @@ def draw_map(ax: Axes, chart: Map, dress: Dress, names: Sequence[str], title: st
     ax.set(xlim=chart.corners[:, 0], ylim=chart.corners[:, 1], xticks=[], yticks=[])  # no unit
     ax.set_xlabel(chart.axes[0], size=8)
     ax.set_ylabel(chart.axes[1], size=8)
+    if chart.note:
+        ax.set_title(lettering(chart.note), loc="right", size=7, color="0.4", **lettering.style)
     ax.spines[:].set(color="0.6", linewidth=0.6)
     if title:
         ax.set_title(lettering(title), size=10, **lettering.style)

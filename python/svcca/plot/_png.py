@@ -20,7 +20,7 @@ def write_png(file: BinaryIO, chart: Chart, dress: Dress) -> None:
     match chart:
         case Heatmap():
             figure.set_size_inches(heatmap_size(chart))
-            draw_heatmap(figure.add_subplot(), chart, dress, chart.rows)
+            draw_heatmap(figure.add_subplot(), chart, dress, {})
         case Map():
             figure.set_size_inches(map_size(chart))
             draw_map(figure.add_subplot(), chart, dress, chart.labels)

@@ -17,7 +17,7 @@ class Lettering:
     """Fonts for some texts. Call it on each text, and draw the result with `style`."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        shown = list(dict.fromkeys(map(printable, texts)))
+        shown = list(dict.fromkeys(printable(text, None) for text in texts))
         families, self._missing = _cover(
             frozenset("".join(shown)), tuple(mpl.rcParams["font.family"])
         )
@@ -36,8 +36,9 @@ class Lettering:
                 stacklevel=3,
             )
 
-    def __call__(self, text: str) -> str:
-        return "".join(f"<{ord(c):04X}>" if c in self._missing else c for c in printable(text))
+    def __call__(self, text: str, longest: int = 40) -> str:
+        shown = printable(text, longest)
+        return "".join(f"<{ord(c):04X}>" if c in self._missing else c for c in shown)
 
 
 def _needs_shaping(text: str) -> bool:

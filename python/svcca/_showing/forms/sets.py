@@ -4,14 +4,17 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from svcca._judging.explain import Explained, explain
-from svcca._judging.square_matrix import Scores
+from svcca._judging.labelled_scores import Scores
+from svcca._judging.neighbours import Neighbours
 from svcca._showing.findings import Atlas, Cell, Findings, Grid, Section, Table, cell_text
-from svcca._showing.layout.heatmap import lay_heatmap
+from svcca._showing.forms import Result, common
+from svcca._showing.layout.heatmap import are_peers, lay_heatmap
 from svcca._showing.layout.maps import Map, lay_map
-from svcca._showing.layout.order import by_cluster, stacks
+from svcca._showing.layout.order import stacks
 from svcca._showing.layout.spreads import Spread, lay_spreads
-from svcca._showing.neighbours import Neighbours
 from svcca._showing.presentation import Presentation
 
 _MAP = (
@@ -25,14 +28,8 @@ _EXPLAINED = (
     "own level and for the other groupings, except those that only subdivide or merge this one. "
     "The last two columns count the sets that have a fellow in their group."
 )
-_HEATMAP = (
-    "Sets are ordered by average-linkage clustering, after allowing for each one's own level. "
-    "Point at a cell for its score."
-)
-_SPREADS = (
-    "Each layer's scores, with a bar over their middle half. The chance level is the mean score of "
-    "the same sets if their samples were unrelated. Click a layer to choose it."
-)
+_CLUSTERED = "Sets are ordered by average-linkage clustering, after allowing for each one's level. "
+_SPREADS = "Each layer's scores, with a bar over their middle half. Click a layer to choose it."
 
 
 class _Layer(NamedTuple):
@@ -44,7 +41,7 @@ class _Layer(NamedTuple):
 
 
 class Sets:
-    """Takes the layers one at a time, and keeps little of each. A lone layer has the name ""."""
+    """A `Form` whose parts are layers."""
 
     def __init__(self, presentation: Presentation, layers: Sequence[str]) -> None:
         self._presentation = presentation
@@ -52,48 +49,65 @@ class Sets:
         self._layers: dict[str, _Layer] = {}
         self.menu, self.first = "Layer", self._stacks[0][-1]
 
-    def add(self, name: str, scores: Scores, ranks: list[int], n_samples: int) -> Findings:
-        """Return one layer's findings."""
+    def add(self, name: str, scores: Scores, result: Result) -> Findings:
+        """See `Form`."""
         self._title, self._raw_title = scores.title, (scores.raw or scores).title
-        found, at = Findings(), f" at {name}" if name else ""
-        names = {"score": "similarity", "chance": "chance", "adjusted": "adjusted"}
-        for number, values in scores.numbers.items():
-            found.files[f"{names[number]}.csv"] = Grid(["", *scores.labels], scores.labels, values)
+        self._note = common.note(scores, _SPREADS)
+        found, at, ranks = (
+            common.with_grids(scores),
+            f" at {name}" * bool(name),
+            result.ranks.tolist(),
+        )
         atlas = Atlas("", {"": _map(scores)}, Neighbours.of(scores, ranks))
         if isinstance(whole := atlas.maps[""], Map):
-            found.files["embedding.csv"] = Grid(["label", "x", "y"], whole.labels, whole.points)
+            points = np.full((len(ranks), 2), np.nan)
+            points[scores.valid_rows] = whole.points
+            found.files["embedding.csv"] = Grid(["label", "x", "y"], scores.labels, points)
             found.files["map.png"] = whole
         elif len(ranks) > 2:
             warnings.warn(f"no map{f' of {name}' if name else ''}: {whole}", stacklevel=2)
+        bare = Scores(scores.values, scores.labels, noise=scores.noise)  # cheaper to take from
         for subset, members in self._presentation.subsets.items():
             rows = [row for row, label in enumerate(scores.labels) if label in members]
-            atlas.maps[subset] = _map(scores.take(rows))
-        found.files["heatmap.png"] = heatmap = lay_heatmap(scores.take(by_cluster(scores)))
-        explained = explain(scores, self._presentation.groups, self._presentation.columns)
+            atlas.maps[subset] = _map(bare.take(rows))
+        peers = are_peers(scores)
+        found.files["heatmap.png"] = heatmap = lay_heatmap(
+            scores, cluster=peers, diagonal=not peers
+        )
+        explained = explain(bare, self._presentation.groups, self._presentation.columns)
         self._layers[name] = layer = _Layer(
             ranks, scores.means, explained, Spread.of(scores), atlas
         )
 
-        summary = [
-            f"{len(ranks):,} sets of {n_samples:,} samples{at}. "
-            f"The mean {self._raw_title} is {layer.means['score']:.3f}."
-        ]
-        if "chance" in layer.means:
-            summary.append(
-                f"Unrelated data would score {layer.means['chance']:.3f}; "
-                f"adjusted for that, the mean is {layer.means['adjusted']:.3f}."
-            )
-        shown = [f"The figures show the {scores.title}."] if scores.raw else []
-        found.views[name] = [
-            Section("summary", "", " ".join(summary + shown)),
+        what = f"{len(ranks):,} sets of {result.n_samples:,} samples{at}"
+        summary, doubts = (
+            common.overview(what, scores, layer.means),
+            common.doubts(atlas.neighbours),
+        )
+        nearest = common.nearest_table(atlas.neighbours, self._presentation.groups)
+        unsure = nearest._replace(rows=[nearest.rows[i] for i in atlas.neighbours.unsure])
+        pointing = _CLUSTERED * peers + "Point at a cell for its score."
+        sections = [
+            Section("summary", "", " ".join(summary)),
             Section("map", f"Map{at}", _MAP, [atlas]),
+            Section(
+                "doubts",
+                f"How sure are the neighbours{at}?",
+                " ".join(doubts),
+                [unsure] * bool(unsure.rows),
+            ),
             Section("explained", f"What explains the scores{at}", _EXPLAINED, [_table(explained)]),
-            Section("heatmap", f"All scores{at}", _HEATMAP, [heatmap]),
+            Section("heatmap", f"All scores{at}", pointing, [heatmap]),
         ]
-        if not explained:
-            del found.views[name][2]
+        present = {"doubts": doubts, "explained": explained}
+        found.views[name] = [section for section in sections if present.get(section.id, True)]
         if any(name == stack[-1] for stack in self._stacks):
-            found.printed += self._nearest(at, atlas.neighbours)
+            found.printed += [
+                f"Nearest neighbours{at}, by {common.key(scores)}",
+                nearest,
+                *doubts,
+                "",
+            ]
         if not name:
             found.printed += summary + [
                 f"Same {column}: {figures.within:.3f} against {figures.between:.3f} "
@@ -105,8 +119,8 @@ class Sets:
         return found
 
     def overall(self) -> Findings:
-        """Return the findings that span the layers."""
-        found, layers, columns = Findings(), self._layers, self._presentation.columns
+        """See `Form`."""
+        found, layers, columns = Findings(), self._layers, self._presentation.offered
         if columns:
             rows = [(n, c, *figures) for n in layers for c, figures in layers[n].explained.items()]
             found.files["explained.csv"] = Table(["layer", "grouping", *Explained._fields], rows)
@@ -116,7 +130,7 @@ class Sets:
         table: list[list[Cell]] = [
             [name, len(ranks), f"{min(ranks)}-{max(ranks)}", *mean.values(), *shares]
             for name, (ranks, mean, explained, *_) in layers.items()
-            for shares in [[figures.partial_r2 for figures in explained.values()]]
+            for shares in [[figures.partial_r2 for c, figures in explained.items() if c in columns]]
         ]
         numbers = Table(["layer", "sets", "ranks", *means, *columns], table)
         also = ", and each grouping's partial R²" if columns else ""
@@ -127,7 +141,7 @@ class Sets:
             found.files["layers.png"] = spreads
             ends = [end for stack in self._stacks if len(stack) > 1 for end in self._ends(stack)]
             found.closing += [Section("ends", "Bottom and top", "", ends)] * bool(ends)
-            found.closing.append(Section("layers", "Scores at each layer", _SPREADS, [spreads]))
+            found.closing.append(Section("layers", "Scores at each layer", self._note, [spreads]))
             found.closing.append(Section("numbers", "Every layer in numbers", caption, [numbers]))
         return found
 
@@ -139,21 +153,6 @@ class Sets:
             if isinstance(own, Map) and isinstance(other := bottom.maps[name], Map)
         }
         return [bottom, top._replace(maps=top.maps | mirrored)]
-
-    def _nearest(self, at: str, found: Neighbours) -> list[str | Table]:
-        columns, numbers = self._presentation.groups.columns, found.numbers
-        shown = numbers.get("adjusted", numbers["score"])
-        chance = None if "adjusted" in numbers else numbers.get("chance")
-        named, places = ["name"] * ("name" in columns), range(min(3, shown.shape[1]))
-        rows: list[list[Cell]] = []
-        for i, label in enumerate(found.labels):
-            rows.append([label, *(columns[c].get(label, "") for c in named), found.ranks[i]])
-            for j in places:
-                level = "" if chance is None else f" ({chance[i, j]:.3f})"
-                rows[-1] += [found.labels[found.nearest[i, j]], f"{shown[i, j]:.3f}{level}"]
-        header = ["set", *named, "rank", *(text for j in places for text in (f"#{j + 1}", ""))]
-        key = "" if chance is None else " (chance level)"
-        return [f"Nearest neighbours{at}, by {self._title}{key}", Table(header, rows), ""]
 
 
 def _map(scores: Scores) -> Map | str:

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from svcca._base.arrays import Floats
-from svcca._judging.square_matrix import Scores
+from svcca._base.words import listing
+from svcca._judging.labelled_scores import Scores
 from svcca._showing.embedding import embed_scores
 from svcca._showing.layout.labels import MOST_LABELS
 
@@ -21,6 +22,7 @@ class Map:
     font: float
     radius: float
     labelled: bool
+    note: str
     axes: tuple[str, str] = ("eigenmap coordinate 1", "eigenmap coordinate 2")
 
     def like(self, other: "Map") -> Self:
@@ -32,7 +34,10 @@ class Map:
 
 def lay_map(scores: Scores, *, strict: bool = False) -> Map:
     """Embed the scores, with more margin beside a crowd, whose labels must fan out."""
-    points = embed_scores(scores, strict=strict)
+    valid = scores.valid()
+    invalid = sorted(set(scores.labels) - set(valid.labels))
+    note = f"no scores for {listing(invalid, 4, quoted=False)}" if invalid else ""
+    points = embed_scores(valid, strict=strict)
     n, span = len(points), np.ptp(points, axis=0)
     span[span == 0] = 1
     room = np.full((n, 1), 0.1)
@@ -41,4 +46,4 @@ def lay_map(scores: Scores, *, strict: bool = False) -> Map:
         room = np.clip(0.04 * np.sqrt(crowd), 0.1, 0.3)[:, None]
     corners = np.array([(points - room * span).min(axis=0), (points + room * span).max(axis=0)])
     font, radius = (9, 3.8) if n <= 30 else (8, 3.3) if n <= 60 else (7, 2.9)
-    return Map(scores.labels, points, corners, font, radius, n <= MOST_LABELS)
+    return Map(valid.labels, points, corners, font, radius, n <= MOST_LABELS, note)

@@ -1,12 +1,24 @@
 """The order of layers, and of the sets in a heat map."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from svcca._base.words import layer_order
-from svcca._judging.square_matrix import Scores, without_levels
+from svcca._judging.labelled_scores import Scores, without_levels
+
+# Such as "encoder.08", "layer3", "conv_2", "step-100", or a PyTorch module's "h.3.attn".
+_IN_SERIES = re.compile(
+    r"(coder|layer|block|stage|conv|fc|dense|relu|hidden|step|epoch|checkpoint)s?[._ -]?[0-9]"
+    r"|[a-z]\.[0-9]+(\.|$)",
+    re.IGNORECASE,
+)
+
+
+def in_series(labels: Sequence[str]) -> bool:
+    """Tell whether labels name layers or checkpoints, whose order means something."""
+    return 2 * sum(bool(_IN_SERIES.search(label)) for label in labels) >= len(labels)
 
 
 def stacks(names: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -26,17 +38,17 @@ def stacks(names: Iterable[str]) -> dict[str, dict[str, str]]:
 
 
 def by_cluster(scores: Scores) -> list[int]:
-    """Order the sets by average-linkage clustering, with similar ones side by side."""
+    """Order the sets by average linkage, with similar ones side by side and invalid ones last."""
     from scipy.cluster import hierarchy
+    from scipy.spatial.distance import squareform
 
-    n = len(scores.labels)
-    if n < 3:
-        return list(range(n))
-    values = np.nan_to_num(scores.symmetric, posinf=0, neginf=0)
-    if n > 4:  # with fewer, the levels take up nearly every degree of freedom
-        values = without_levels(values)
-    upper = values[np.triu_indices(n, 1)]
-    distances = upper.max() - upper
-    # The best order of the leaves takes cubic time.
-    tree = hierarchy.linkage(distances, "average", optimal_ordering=n <= 500)
-    return [int(leaf) for leaf in hierarchy.leaves_list(tree)]
+    rows = scores.valid_rows
+    if (n := len(rows)) > 2:
+        values = np.nan_to_num(scores.valid().symmetric, copy=False, posinf=0, neginf=0)
+        if n > 4:  # with fewer, the levels take up nearly every degree of freedom
+            values = without_levels(values)
+        upper = squareform(values, checks=False)
+        # The best order of the leaves takes cubic time.
+        tree = hierarchy.linkage(upper.max() - upper, "average", optimal_ordering=n <= 500)
+        rows = [rows[leaf] for leaf in hierarchy.leaves_list(tree)]
+    return rows + sorted(set(range(len(scores.labels))) - set(rows))

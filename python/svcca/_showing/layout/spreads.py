@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from svcca._base.arrays import Floats
-from svcca._judging.square_matrix import Scores, pairs
+from svcca._judging.labelled_scores import Scores, margin
 from svcca._showing.layout.curves import Axis, Curves, Line
 from svcca._showing.layout.styles import CHANCE_COLOR, COLORS, INK
 
@@ -16,22 +16,28 @@ _MOST_KEPT = 1000
 
 
 class Spread(NamedTuple):
-    """A layer's scores, or evenly spaced quantiles of them, and their means."""
+    """A layer's scores or evenly spaced quantiles of them, their mean, its margin, and chance."""
 
     scores: Floats
     mean: float
+    margin: float
     chance: float
 
     @classmethod
     def of(cls, scores: Scores) -> Self:
         """Take each pair once, unless its two directions differ."""
-        values = np.sort(pairs(scores.values))
-        mean = float(values.mean())
-        if np.array_equal(scores.values, scores.values.T):
+        values = np.sort(scores.scored())
+        if not values.size:
+            return cls(values, np.nan, np.nan, np.nan)
+        mean, reach, chance = float(values.mean()), np.nan, np.nan
+        if scores.deviations is not None:
+            reach = float(margin(scores.scored(scores.deviations).mean(axis=1)))
+        if scores.chance is not None:
+            chance = float(scores.scored(scores.chance).mean())
+        if np.array_equal(scores.values, scores.values.T, equal_nan=True):
             values = values[::2]
         kept = np.linspace(0, len(values) - 1, min(len(values), _MOST_KEPT)).round().astype(int)
-        chance = np.nan if scores.chance is None else float(pairs(scores.chance).mean())
-        return cls(values[kept], mean, chance)
+        return cls(values[kept], mean, reach, chance)
 
 
 def lay_spreads(layers: Mapping[str, Spread], title: str) -> Curves:
@@ -41,8 +47,8 @@ def lay_spreads(layers: Mapping[str, Spread], title: str) -> Curves:
         xs, members = chart.axis.places[rows], [layers[chart.axis.names[row]] for row in rows]
         for x, layer in zip(xs, members, strict=True):
             _add_violin(chart, x, layer.scores, COLORS[number % len(COLORS)])
-        means, chance = np.array([layer[1:] for layer in members]).T
-        chart.lines.append(Line(xs, means, INK, "mean"))
+        means, margins, chance = np.array([layer[1:] for layer in members]).T
+        chart.add(Line(xs, means, INK, "mean"), margins)
         if not np.isnan(chance).all():
             chart.lines.append(Line(xs, chance, CHANCE_COLOR, "chance level", dashed=True))
     return chart

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from svcca._reading.groups import Groups
 
 # Okabe and Ito's palette and one colour of Paul Tol's, which stay apart under colour blindness.
@@ -62,6 +64,14 @@ OUTLINES = {
 SHAPES = ("circle", "square", "triangle", "diamond", "wedge", "plus", "star")
 OTHER_SHAPE = "cross"
 UNKNOWN_SHAPE = "dot"
+
+
+def shades(count: int) -> list[str]:
+    """Return colours in the order of the scale, short of its faintest end."""
+    stops = np.array([list(bytes.fromhex(color[1:])) for color in SCALE])
+    at = np.linspace(0, len(SCALE) - 2, count)
+    channels = [np.interp(at, range(len(SCALE)), channel) for channel in stops.T]
+    return [f"#{bytes(rgb).hex()}" for rgb in np.transpose(channels).round().astype(np.uint8)]
 
 
 class Key(NamedTuple):

@@ -7,7 +7,7 @@ from wcwidth import wcwidth
 
 from svcca._base.arrays import Floats
 from svcca._base.words import printable
-from svcca._showing.findings import Atlas, Section, Table, cell_text
+from svcca._showing.findings import Atlas, Block, Section, Table, cell_text
 from svcca._showing.layout.curves import Curves
 from svcca._showing.layout.heatmap import Heatmap
 from svcca._showing.layout.labels import place
@@ -17,6 +17,7 @@ Json = dict[str, object]
 
 _FRAME = (780.0, 620.0)
 _PIXELS_A_POINT = 1.6
+_MOST_ROWS = 300
 
 
 def as_data(sections: Iterable[Section]) -> list[Json]:
@@ -24,13 +25,17 @@ def as_data(sections: Iterable[Section]) -> list[Json]:
     return [each._asdict() | {"blocks": list(map(_block, each.blocks))} for each in sections]
 
 
-def _block(block: Table | Heatmap | Curves | Atlas) -> Json:
+def _block(block: Block) -> Json:
     match block:
         case Table(header, rows):
-            cells = [list(map(cell_text, row)) for row in rows]
+            cells = [list(map(cell_text, row)) for row in rows[:_MOST_ROWS]]
+            cells += [[f"and {len(rows) - _MOST_ROWS:,} more"]] * (len(rows) > _MOST_ROWS)
             return {"kind": "table", "header": header, "rows": cells}
         case Heatmap():
-            rounded = {"values": block.values.round(4), "numbers": _rounded(block.numbers)}
+            rounded = {
+                "values": block.values.round(9 if block.numbered else 4),
+                "numbers": _rounded(block.numbers),
+            }
             return {"kind": "heatmap"} | vars(block) | rounded
         case Curves():
             more = {"corners": block.corners, "headings": list(block.axis.headings.items())}
@@ -53,7 +58,7 @@ def _map(chart: Map, rows: dict[str, int]) -> Json:
     points = (chart.points - low) / (high - low) * _FRAME
     font, radius = _PIXELS_A_POINT * chart.font, _PIXELS_A_POINT * chart.radius
     found: Json = {"frame": _FRAME, "font": font, "radius": radius, "points": _pixels(points)}
-    found["rows"] = [rows[label] for label in chart.labels]
+    found |= {"rows": [rows[label] for label in chart.labels], "note": chart.note}
     if chart.labelled:
         widths = np.array([font * _ems(printable(label)) for label in chart.labels])
         sizes = np.column_stack([widths + 0.3 * font, np.full(len(widths), 1.2 * font)])
@@ -74,4 +79,7 @@ def _pixels(points: Floats) -> Floats:
 
 
 def _rounded(numbers: dict[str, Floats]) -> dict[str, Floats]:
-    return {name: values.round(3) for name, values in numbers.items()}
+    return {
+        name.replace("_", " "): values.round(4 if name.endswith("error") else 3)
+        for name, values in numbers.items()
+    }

@@ -54,7 +54,8 @@ const describe = (label) => [textOf(label), DATA.names[SETS.get(label)]].filter(
 
 // A table of all the numbers of some cells of a row, given as [column, its label].
 function numberTable(heading, numbers, row, cells) {
-  const line = ([column, label]) => [describe(label), ...Object.values(numbers).map((values) => fixed(values[row][column]))];
+  const texts = (column) => Object.entries(numbers).map(([name, values]) => fixed(values[row][column], name.endsWith("error") ? 4 : 3));
+  const line = ([column, label]) => [describe(label), ...texts(column)];
   return table([heading, ...Object.keys(numbers)], cells.map(line));
 }
 

@@ -61,6 +61,11 @@ function drawHeatmap(holder, chart, { style }) {
     caption(`translate(${width + 104} ${bar / 2}) rotate(-90)`, chart.title),
   );
   holder.append(html("div", { class: "beside" }, picture, chart.labelled ? legend(style, [...rows, ...columns]) : null));
+  const box = picture.getBBox();
+  picture.append(
+    caption(`translate(${box.x - 12} ${height / 2}) rotate(-90)`, chart.sides[0]),
+    caption(`translate(${width / 2} ${box.y + box.height + 18})`, chart.sides[1]),
+  );
   fit(picture);
 
   cells.addEventListener("pointermove", ({ clientX, clientY }) => {

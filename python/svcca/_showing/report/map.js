@@ -55,6 +55,7 @@ function drawAtlas(holder, atlas, { style, subset }) {
     atlas.caption
       ? html("figure", {}, html("figcaption", {}, atlas.caption), picture)
       : html("div", { class: "beside" }, picture, legend(style, labels)),
+    map.note && html("p", {}, `Not on the map: ${map.note}.`),
   );
 
   function dim() {
@@ -91,11 +92,12 @@ function drawAtlas(holder, atlas, { style, subset }) {
   });
 }
 
-function neighbourTip({ labels, ranks, nearest, numbers }, row) {
+function neighbourTip({ labels, ranks, nearest, numbers, unsure }, row) {
   const facts = DATA.columns.map((column) => column.values[SETS.get(labels[row])]).filter(Boolean);
   return [
     html("b", {}, describe(labels[row])),
     html("p", {}, [...facts, `rank ${ranks[row]}`].join(" · ")),
-    numberTable("nearest", numbers, row, nearest[row].map((other, place) => [place, labels[other]])),
+    numberTable("nearest", numbers, row, nearest[row].flatMap((other, place) => (other < 0 ? [] : [[place, labels[other]]]))),
+    unsure.includes(row) ? html("p", {}, "The nearest cannot be told from the second.") : "",
   ];
 }

@@ -1,5 +1,6 @@
 // The controls, and drawing the page for what they choose.
 
+const MEASURES = Object.keys(DATA.opening).filter(Boolean);
 const DRAW = {
   atlas: drawAtlas,
   curves: drawCurves,
@@ -25,13 +26,15 @@ function choose(name) {
 }
 
 function draw() {
+  const measure = MEASURES[byId("measure").value];
   const view = DATA.views[byId("view").value];
   const style = dress(DATA.columns[byId("color").value], DATA.columns[byId("marker").value]);
   const choices = { style, choose, view: view?.name, subset: 1 + Number(byId("subset").value) };
   const [main, { scrollY }] = [document.querySelector("main"), window];
   hideTip();
   main.replaceChildren();
-  for (const { id, title, note, blocks } of [...DATA.opening, ...(view?.sections ?? []), ...DATA.closing]) {
+  const sections = [DATA.opening[measure], view?.sections[measure], DATA.closing[measure], DATA.closing[""]];
+  for (const { id, title, note, blocks } of sections.flatMap((part) => part ?? [])) {
     const body = html("div");
     main.append(html("section", { id }, title ? html("h2", {}, title) : null, html("p", {}, note), body));
     for (const block of blocks) DRAW[block.kind](body.appendChild(html("div", { class: "block" })), block, choices);
@@ -52,9 +55,13 @@ function find() {
 function start() {
   const views = DATA.views.map((view) => view.name);
   const columns = DATA.columns.map((column) => column.name);
-  const mapped = DATA.views.some((view) => view.sections.some(({ id }) => id === "map"));
+  const mapped = DATA.views.some((view) => view.sections[MEASURES[0]].some(({ id }) => id === "map"));
   byId("menu").textContent = DATA.menu;
+  byId("thinned").hidden = views.length === DATA.viewsInAll;
+  byId("thinned").textContent =
+    `To keep this page light, the ${DATA.menu} menu has ${views.length} of ${DATA.viewsInAll}. The files beside it have all.`;
   const controls = [
+    offer("measure", MEASURES, 0),
     offer("view", views, Math.max(0, views.indexOf(DATA.first))),
     offer("color", columns, columns.indexOf(DATA.color), "nothing"),
     offer("marker", columns, columns.indexOf(DATA.marker), "nothing"),

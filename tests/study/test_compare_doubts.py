@@ -1,0 +1,109 @@
+"""Would a result hold on other samples, and under another measure?"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import spearmanr
+
+from svcca import similarity_matrix, uncertainty
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+def table(name):
+    return pd.read_csv(Path("out", name), index_col=0)
+
+
+def test_error_bars_are_the_librarys_and_stand_beside_the_neighbours(cli, save, sets):
+    sets["e"] = sets["b"] + 0.02 * np.random.default_rng(1).normal(size=(120, 6))
+    printed = cli("compare", save(sets), "--error-bars", "-o", "out").out.splitlines()
+    expected = uncertainty(sets)
+    assert_allclose(table("similarity.csv"), expected.scores.values)
+    assert_allclose(table("standard_error.csv"), expected.standard_error, atol=1e-15)
+    in_doubt = []
+    for label, line in zip(sets, printed[2:7], strict=True):
+        (first, score), (second, _) = expected.scores.neighbours(label, 2)
+        gap, error = expected.difference((label, first), (label, second))
+        in_doubt += [label] * (gap < 2.086 * error)
+        assert line.split()[2:5] == [first + "?" * (label in in_doubt), f"{score:.3f}", "±"]
+    assert in_doubt == ["a"]
+    assert "cannot be told from the second for 1 of 5: a." in printed[7]
+
+
+def test_a_text_given_twice_does_not_shrink_the_error_of_the_mean(cli, model, save):
+    for folder in model("a"), model("b"):
+        for path in folder.glob("*/x.npy"):
+            np.save(path.with_stem("y"), np.load(path))
+    cli("compare", "a", "--against", "b", "--error-bars", "--adjusted", "-o", "out")
+    assert_allclose(table("standard_error.csv"), table("x/standard_error.csv"))
+    scaled = table("standard_error.csv") / (1 - table("chance.csv"))
+    assert_allclose(table("adjusted_error.csv"), scaled)
+
+
+@pytest.mark.parametrize("form", [[], ["--against", "b", "--paired"]])
+def test_the_tokens_of_a_sentence_stay_in_one_half(cli, model, monkeypatch, form):
+    folders, sentences = [model("a", 2), model("b", 2)], np.arange(120) // 4
+    monkeypatch.setattr("svcca._cli._run.row_groups", lambda path: sentences)
+    cli("compare", "a", *form, "--error-bars", "-o", "out")
+    pair = [folders[0] / "encoder.00/x.npy", "b/encoder.00/x.npy" if form else "a/encoder.01/x.npy"]
+    found = (
+        table("paired.csv").standard_error.iloc[0]
+        if form
+        else table("standard_error.csv").iloc[0, 1]
+    )
+    assert found == pytest.approx(uncertainty(pair, groups=sentences).standard_error[0, 1])
+    assert found != pytest.approx(uncertainty(pair).standard_error[0, 1])
+
+
+def test_halves_that_saturate_get_no_bar(cli, save, sets):
+    printed = cli(
+        "compare", save({k: x[:20] for k, x in sets.items()}), "--error-bars", "-o", "out"
+    )
+    assert "± ?" in printed.out
+    assert "no error bar to tell the nearest by for 4 of 4" in printed.out
+    assert np.isnan(table("standard_error.csv").loc["a", "b"])
+
+
+def test_each_measure_gets_its_files_its_options_and_a_verdict(cli, save, sets):
+    sets["e"] = sets["a"] * sets["c"]
+    flags = "--measure svcca --measure cka --measure pwcca --rank 3"
+    printed = cli("compare", save(sets), *flags.split(), "-o", "out")
+    expected = {
+        "svcca": similarity_matrix(sets, rank=3).values,
+        "cka": similarity_matrix(sets, measure="cka").values,
+        "pwcca": similarity_matrix(sets, measure="pwcca").values,
+    }
+    assert_allclose(table("similarity.csv"), expected["svcca"])
+    assert_allclose(table("measures/cka/similarity.csv"), expected["cka"])
+    options = json.loads(Path("out/measures/cka/run.json").read_text())["options"]
+    assert (options["measure"], options["measure_params"], options["rank"]) == (
+        "cka",
+        {},
+        None,
+    )
+
+    verdicts = table("agreement.csv")
+    assert len(verdicts) == 3
+    for row in verdicts.itertuples():
+        both = [expected[row.measure], expected[row.other_measure]]
+        pairs = [(values + values.T)[np.triu_indices(5, 1)] for values in both]
+        nearest = [(values - 2 * np.eye(5)).argmax(axis=1) for values in both]
+        assert row.spearman == pytest.approx(spearmanr(*pairs).statistic)
+        assert row.same_nearest == np.equal(*nearest).mean()
+        assert f"{row.spearman:.3f}" in printed.out.split("measures agree")[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--measure-param k=3", "no parameter is called 'k'; there are none"),
+        ("--measure cka --measure cca --rank 2", "cuts nothing"),
+        ("--measure cka --measure pwcca --adjusted", "none is known for pwcca"),
+    ],
+)
+def test_a_flag_that_no_measure_takes_is_refused(cli, save, sets, flags, message):
+    assert message in cli("compare", save(sets), *flags.split(), status=2).err
