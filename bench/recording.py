@@ -67,23 +67,23 @@ def compare(name: str, inputs: dict[str, torch.Tensor]) -> None:
     model, outputs = transformers.AutoModel.from_pretrained(name).eval(), {}
 
     def keep(module, _, output):
-        outputs[module] = (output[0] if isinstance(output, tuple) else output).double()
+        outputs[module] = (output[0] if isinstance(output, tuple) else output).clone()
 
     with warnings.catch_warnings(record=True) as told, svcca.record(model) as states:
         for block in states:
             model.get_submodule(block).register_forward_hook(keep)
         model(**inputs)
-    worst = worst_share = 0.0
+    worst = exact = 0.0
     for block, found in states.items():
         x = outputs[model.get_submodule(block)]
         x = x.flatten(2).mT if x.ndim == 4 or "conv_layers" in block else x
         mask = inputs.get("attention_mask", torch.ones(x.shape[:2]))[:, :, None]
-        expected = ((x * mask).sum(1) / mask.sum(1)).numpy()
-        error = np.abs(found - expected).max()
-        worst, worst_share = max(worst, error), max(worst_share, error / np.abs(expected).max())
+        single, double = (((y * mask).sum(1) / mask.sum(1)).numpy() for y in (x, x.double()))
+        worst = max(worst, np.abs(found - single).max())
+        exact = max(exact, np.abs(found - double).max() / np.abs(double).max())
     print(
         f"{name}: {len(states)} blocks, off by at most {worst:.1e}, "
-        f"or {worst_share:.1e} of the largest value; {len(told)} warnings"
+        f"and from float64 by {exact:.1e} of the largest value; {len(told)} warnings"
     )
 
 

@@ -186,6 +186,41 @@ def test_cross_attention_and_the_head_get_the_mask_of_their_positions(tiny):
         assert_allclose(states[name], mean(outputs[name], mask), atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["t5", "mbart"])
+def test_a_decoder_without_a_mask_does_not_borrow_the_encoders(tiny, kind):
+    model, batch = tiny(kind)[2], text()
+    with svcca.record(model) as states:
+        output = model(**batch, labels=batch["input_ids"].flip(0), output_hidden_states=True)
+    first = next(name for name in states if "decoder" in name)
+    assert_allclose(states[first], output.decoder_hidden_states[1].mean(1), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+def test_a_time_first_transformer_keeps_its_two_sequences_apart():
+    model, padding = nn.Transformer(8, 2, 1, 1, 8).eval(), MASK[:5] == 0
+    with svcca.record(model) as states, raw(model, states) as outputs:
+        source, target = torch.randn(2, 8, 5, 8)
+        model(source, target, src_key_padding_mask=padding, memory_key_padding_mask=padding)
+    encoded, decoded = (x.transpose(0, 1) for x in outputs.values())
+    assert_allclose(states["encoder.layers.0"], mean(encoded, MASK[:5]), atol=1e-5)
+    assert_allclose(states["decoder.layers.0"], decoded.mean(1), atol=1e-5)
+
+
+def test_a_causal_mask_is_not_taken_for_padding():
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
+    with svcca.record(model) as states:
+        y = model(torch.randn(5, 5, 8), nn.Transformer.generate_square_subsequent_mask(5))
+    assert_allclose(states["layers.0"], y.mean(1), atol=1e-6)
+
+
+def test_parts_that_cannot_be_followed_do_not_stop_the_rest():
+    parts = {"a": torch.jit.script(nn.Linear(3, 3)), "b": nn.Linear(3, 3), "c": nn.Linear(3, 2)}
+    model = Net(lambda m, x: m.c(torch.vmap(m.b)(m.a(x))), **parts)
+    with svcca.record(model, "c") as states:
+        y = model(torch.randn(4, 5, 3))
+    assert_allclose(states["c"], y.mean(1), atol=1e-6)
+
+
 class Encoder(nn.Module):
     def __init__(self):
         super().__init__()

@@ -44,10 +44,10 @@ class Hooks:
         self._model = modules[""]
         self._parallel = [m for m in modules.full.values() if isinstance(m, nn.DataParallel)]
         self._modules = {id(module): module for module in modules.inner.values()}
-        self._readers = {
-            key: [r for r in readers if modules[r.name] is module]
-            for key, module in self._modules.items()
-        }
+        self._named = {reader.name: reader for reader in readers}
+        self._readers: dict[int, list[Reader]] = {key: [] for key in self._modules}
+        for reader in readers:
+            self._readers[id(modules[reader.name])].append(reader)
         self._time_first = any(map(axes.is_time_first, self._modules.values())) or any(
             reader.batch_first is False for reader in readers
         )
@@ -83,8 +83,13 @@ class Hooks:
             yield
 
     def _running(self) -> _Pass | None:
-        now = self._pass
-        return now if now and now.trail.depth and now.caller and now.caller in _frames() else None
+        """Return the pass, unless it has ended, or failed: no hook tells of Ctrl-C."""
+        now, frame = self._pass, inspect.currentframe()
+        if now is None or not now.trail.depth:
+            return None
+        while frame is not None and frame is not now.caller:
+            frame = frame.f_back
+        return frame and now
 
     def _enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
         names = _parameters(type(module).forward)
@@ -93,7 +98,7 @@ class Hooks:
         now = self._running()
         if now is None:
             if ModuleTracker().is_bw:  # gradient checkpointing runs blocks a second time
-                return
+                return self._flush()
             now = self._begin(module, inputs)
             now.caller = next(frame for frame in _frames() if frame.f_globals is not globals())
         now.trail.enter(module, inputs)
@@ -142,7 +147,7 @@ class Hooks:
         return found
 
     def _leave(self, module: nn.Module, args: Any, output: Any) -> None:
-        if (now := self._running()) is None:
+        if (now := self._pass) is None or not now.trail.depth:
             return
         readers = self._readers.get(id(module), [])
         x, tokens = _first_tensor(output), None
@@ -171,7 +176,9 @@ class Hooks:
             now.parts[name] = layer.agreeing({Layout(0, 1): reader.call(output, now.trail.sizes)})
             return
         if seen is None:
-            raise ValueError(f"{name!r} returned {type(output).__name__}, which holds no tensor")
+            raise ValueError(
+                f"{name!r} returned {type(output).__name__}, which holds no dense tensor"
+            )
         seen.channel = seen.channel or axes.weighted_axis(module, seen)
         layouts, assumed = reader.layouts(seen, now.trail.sizes)
         layer.assumed = (assumed or reader.pool == "flatten") and (
@@ -199,7 +206,7 @@ class Hooks:
         now, self._pass = self._pass, None
         if now is None or now.trail.depth:
             return
-        readers = {r.name: r for group in self._readers.values() for r in group}
+        readers = self._named
         settled = {
             name: _vouched(now.trail, readers[name], parts) for name, parts in now.parts.items()
         }
@@ -246,7 +253,10 @@ def _parameters(forward: Any) -> list[str]:
 
 
 def _is_plain(x: object) -> bool:
-    return isinstance(x, Tensor) and x.layout == torch.strided and not x.is_nested
+    try:
+        return isinstance(x, Tensor) and not x.is_nested and x.data_ptr() >= 0
+    except RuntimeError:  # sparse, or inside vmap
+        return False
 
 
 def _tensors(arguments: Mapping[Any, Any]) -> dict[str, Tensor]:

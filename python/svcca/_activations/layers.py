@@ -101,7 +101,7 @@ def _walk(module: Module, name: str) -> Iterator[tuple[str, Module]]:
 
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         yield from _walk(module.module, name)
-    elif (compiled := module._modules.get("_orig_mod")) is not None:
+    elif (compiled := getattr(module, "_orig_mod", None)) is not None:
         yield from _walk(compiled, name)
     else:
         yield name, module

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 _MASK = re.compile(r"(.*?)(attention_mask|key_padding_mask)")
 # Under these names some models mark the tokens and others the padding.
 _UNCLEAR = re.compile(r"(.*\.|)((input_|pad_|padding_)?mask)")
+_NOT_FOR_INPUTS = ("global", "cross", "memory", "encoder")
 _OTHER_SEQUENCE = re.compile(r"(.*\.)?((decoder_|encoder_|tgt|memory|labels).*|\w+_input_ids)")
 
 
@@ -33,7 +34,7 @@ class Mask(NamedTuple):
         x = self.tokens
         if x is None or x.ndim != 2 or not (((x == 0) | (x == 1)).all() and x.any(1).all()):
             return False
-        return x.shape[0] != x.shape[1] or not torch.equal(x, torch.ones_like(x).tril())
+        return not _is_causal(x)
 
     def through(self, conv: nn.Conv1d, before: int, after: int) -> Mask:
         """Return the positions that each sample, run alone, would have after a convolution."""
@@ -54,6 +55,8 @@ def masks_in(inputs: Mapping[str, Tensor]) -> Iterator[tuple[Mask, list[Tensor]]
     free = {name: x for name, x in inputs.items() if "mask" not in name}
     for match in sorted(found, key=lambda match: (match.re is _UNCLEAR, len(match[1]))):
         given = inputs[match[0]]
+        if match.re is _UNCLEAR and _is_causal(given):
+            continue
         tokens = {"attention_mask": given}.get(match[2])
         mask = Mask(match[0], given, given == 0 if match[2] == "key_padding_mask" else tokens)
         # One that came in a mapping, named "batch.attention_mask" here, stays within it.
@@ -67,9 +70,16 @@ def masks_in(inputs: Mapping[str, Tensor]) -> Iterator[tuple[Mask, list[Tensor]]
             names = fitting or (near if mask.tokens is not None else [])
             names = [name for name in names if not _OTHER_SEQUENCE.fullmatch(name)]
             owners = [name for name in names if not free[name].is_floating_point()] or names[:1]
-        elif not owners and len(fitting) == 1 and side not in ("global", "cross"):
+        elif not owners and len(fitting) == 1 and side not in _NOT_FOR_INPUTS:
             owners = fitting
         yield mask, [free.pop(name) for name in owners]
+
+
+def _is_causal(x: Tensor) -> bool:
+    """Whether it is a (time, time) triangle, which fits a batch of as many samples by chance."""
+    if x.ndim != 2 or not 1 < len(x) == x.shape[1]:
+        return False
+    return torch.equal(x == x[0, 0], torch.ones_like(x, dtype=torch.bool).tril())
 
 
 def checked(mask: Any, shape: torch.Size, layer: str) -> Tensor:

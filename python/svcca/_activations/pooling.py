@@ -13,7 +13,7 @@ from svcca._base.words import listing
 if TYPE_CHECKING:
     import torch
 
-# Causal language models reach 30 to 160; encoders stay under 3.
+# Causal language models reach 30 to 160; no position of XLM-R or T5 reaches 5.
 _DOMINANT = 10
 
 

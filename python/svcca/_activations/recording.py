@@ -139,14 +139,19 @@ class Recording(Mapping[str, NDArray[np.floating]]):
             shapes[name] = (sum(len(part.rows) for part in parts), width)
         return f"Recording({shapes})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        parts = {name: self._whole(name) for name in self if self._layers[name].readings}
+        return {
+            "_batches": {name: [parts[name].rows] if name in parts else [] for name in self},
+            "_counts": {name: part.counts for name, part in parts.items()},
+        }
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_batches" in state:  # pickled by release 0.1
-            Recording.__init__(self, dict.fromkeys(state["_batches"], True))
-            for name, batches in state["_batches"].items():
-                for rows in batches:
-                    self._layers[name].add({Layout(0, 1): Part(rows, np.ones(len(rows), int))}, 0)
-        else:
-            vars(self).update(state)
+        Recording.__init__(self, dict.fromkeys(state["_batches"], True))
+        for name, batches in state["_batches"].items():
+            for rows in batches:  # release 0.1 had one row a sample, and no counts
+                counts = state.get("_counts", {}).get(name, np.ones(len(rows), np.int64))
+                self._layers[name].add({Layout(0, 1): Part(rows, counts)}, 0)
 
     def groups(self, layer: str) -> NDArray[np.int64]:
         """Return, in shape (rows,), the sample that each of a layer's rows came from."""

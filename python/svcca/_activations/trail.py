@@ -56,6 +56,11 @@ class Trail:
         if len(inputs) == 1:
             held = [self._input(*inputs.values())]
         else:
+            for name, x in inputs.items():
+                # A decoder's ids, made from the labels, may have the shape of the encoder's.
+                decoding = name.startswith("decoder_") or "encoder_hidden_states" in inputs
+                if decoding and name.endswith("input_ids") and self._recall(x) is None:
+                    self._input(x).mask = None
             self._attach(inputs, trusted=False)
             held = [self._input(x) for name, x in inputs.items() if _holds_samples(name)]
         self._calls.append(_Call(module, held[0] if held else None, held[::-1]))

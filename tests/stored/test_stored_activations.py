@@ -1,0 +1,35 @@
+"""Recordings and activation folders, as each version of their formats was written."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import svcca
+from svcca._activations.store import row_groups
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize(
+    ("version", "groups", "epsilon"), [(1, range(6), None), (2, [0, 0, 1, 1, 2, 2], 2**-7)]
+)
+def test_a_pickled_recording_opens_whole(version, groups, epsilon):
+    states = pickle.loads((HERE / f"recording-{version}.pickle").read_bytes())
+    assert_array_equal(states[""], np.arange(12).reshape(6, 2))
+    assert_array_equal(states.groups(""), groups)
+    assert getattr(states[""], "epsilon", None) == epsilon
+
+
+def test_a_format_2_activation_folder_takes_more_languages_with_torch(tmp_path):
+    folder = shutil.copytree(HERE / "activations-2", tmp_path / "acts")
+    lines = ["the cat sleeps", "a dog runs", "yes", "we read"]
+    options = {"pool": "words", "skip": 1, "layers": [1]}
+    done = svcca.extract(HERE / "tiny-model", {"eng": lines, "again": lines}, folder, **options)
+    assert done.reused == ("eng",)
+    then, now = (folder / f"encoder.01/{label}.npy" for label in done.labels)
+    assert_allclose(np.load(now), np.load(then), rtol=0, atol=1e-5)
+    assert row_groups(then).tolist() == [0, 0, 1, 1, 3]
