@@ -18,11 +18,11 @@ find_package(Threads REQUIRED)
 
 pybind11_add_module(_core
   cpp/bindings/compat.cpp
-  cpp/bindings/subspaces.cpp
   cpp/bindings/module.cpp
   cpp/bindings/moments.cpp
   cpp/bindings/pairs.cpp
   cpp/bindings/runtime.cpp
+  cpp/bindings/subspaces.cpp
   cpp/core/base/decompose.cpp
   cpp/core/base/lapack.cpp
   cpp/core/base/pages.cpp
@@ -32,25 +32,34 @@ pybind11_add_module(_core
   cpp/core/compat/whiten.cpp
   cpp/core/measures/all_pairs.cpp
   cpp/core/measures/cka.cpp
+  cpp/core/measures/debiased_cka.cpp
+  cpp/core/measures/distance_kernels.cpp
+  cpp/core/measures/kernel_form.cpp
+  cpp/core/measures/knn.cpp
   cpp/core/measures/mean_correlation.cpp
   cpp/core/measures/nuclear_form.cpp
+  cpp/core/measures/permutation.cpp
   cpp/core/measures/procrustes.cpp
   cpp/core/measures/pwcca.cpp
+  cpp/core/measures/rsa.cpp
   cpp/core/measures/table.cpp
   cpp/core/pairs/cca.cpp
   cpp/core/pairs/encode.cpp
   cpp/core/pairs/nuclear_norm.cpp
   cpp/core/pairs/operand.cpp
-  cpp/core/pairs/permutation.cpp
   cpp/core/pairs/product.cpp
   cpp/core/pairs/trace_sqrt.cpp
   cpp/core/sets/centred.cpp
+  cpp/core/sets/distances.cpp
   cpp/core/sets/factor.cpp
+  cpp/core/sets/factor_float32.cpp
   cpp/core/sets/gram.cpp
   cpp/core/sets/input.cpp
+  cpp/core/sets/neighbours.cpp
   cpp/core/sets/noise_floor.cpp
-  cpp/core/sets/factor_float32.cpp
+  cpp/core/sets/points.cpp
   cpp/core/sets/subspace.cpp
+  cpp/core/sets/triangle.cpp
   cpp/core/streaming/moments.cpp
   cpp/core/streaming/whiten_moments.cpp
   cpp/kernels/dispatch.cpp
@@ -67,6 +76,7 @@ if(MSVC)
 else()
   target_compile_options(_core PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SVCCA_WERROR}>:-Werror>)
+  target_compile_options(_core PRIVATE -fno-math-errno)  # so that square roots are vectorised
   set(avx2_flags -mavx2 -mfma)
   set(avx512_flags -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma)
 endif()

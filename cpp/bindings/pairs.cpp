@@ -1,6 +1,7 @@
 // Measures, operands and the pair loop.
 #include "bindings/arrays.hpp"
 #include "core/measures/all_pairs.hpp"
+#include "core/measures/permutation.hpp"
 
 namespace svcca::bindings {
 namespace {
@@ -49,6 +50,17 @@ py::tuple score(const std::vector<Bytes>& prepared, const Array<std::int64_t>& p
   py::dict seconds;
   for (std::size_t i = 0; i < kStageNames.size(); ++i) seconds[kStageNames[i]] = clock.seconds[i];
   return py::make_tuple(to_array(std::move(scores)), seconds);
+}
+
+py::array permuted(const Bytes& a, const Bytes& b, const Recipe& recipe,
+                   const std::vector<Array<std::int64_t>>& classes,
+                   const std::vector<std::uint64_t>& seeds, Job& job) {
+  const Operand x = operand_of(a);
+  const Operand y = operand_of(b);
+  if (recipe.fast || x.samples != y.samples) throw py::value_error("expected two exact operands");
+  std::vector<ConstView<std::int64_t>> views(classes.size());
+  std::transform(classes.begin(), classes.end(), views.begin(), view_of<std::int64_t>);
+  return to_array(without_gil([&] { return permuted_scores(x, y, recipe, views, seeds, job); }));
 }
 
 py::dict usual_parameters(const Measure& measure) {
@@ -100,6 +112,7 @@ void bind_pairs(py::module_& m) {
   py::class_<OperandHeader>(m, "OperandHeader")
       .def_readonly("rank", &OperandHeader::rank)
       .def_readonly("effective_rank", &OperandHeader::effective_rank)
+      .def_readonly("log_norm", &OperandHeader::log_norm)
       .def_property_readonly("storage", [](const OperandHeader& header) {
         return std::array{"float64", "float32", "int16"}[static_cast<int>(header.storage)];
       });
@@ -118,6 +131,7 @@ void bind_pairs(py::module_& m) {
   m.def("describe", [](const Bytes& bytes) -> OperandHeader { return operand_of(bytes); });
   m.def("prepare_sets", prepare);
   m.def("score_pairs", score);
+  m.def("permuted_scores", permuted);
 }
 
 }  // namespace svcca::bindings

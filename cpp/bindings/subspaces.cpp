@@ -1,7 +1,6 @@
 // Inputs, and the functions of one set or one pair.
 #include "bindings/arrays.hpp"
 #include "core/pairs/cca.hpp"
-#include "core/pairs/permutation.hpp"
 #include "core/pairs/product.hpp"
 #include "core/sets/subspace.hpp"
 
@@ -115,14 +114,6 @@ py::tuple weights(const Array<double>& cross, const Array<double>& x, const Arra
   return py::make_tuple(to_array(std::move(aligned.x)), to_array(std::move(aligned.y)));
 }
 
-py::array permuted(const Array<double>& a, const Array<double>& b,
-                   const std::vector<std::uint64_t>& seeds, Job& job) {
-  const auto x = view_of(a);
-  const auto y = view_of(b);
-  require_same_samples(x, y);
-  return to_array(without_gil([&] { return permuted_scores(x, y, seeds, job); }));
-}
-
 }  // namespace
 
 void bind_subspaces(py::module_& m) {
@@ -135,7 +126,6 @@ void bind_subspaces(py::module_& m) {
   m.def("cross_product", cross_product);
   m.def("canonical_correlations", correlations);
   m.def("canonical_weights", weights);
-  m.def("permuted_scores", permuted);
 }
 
 }  // namespace svcca::bindings

@@ -47,8 +47,24 @@ struct Rows {
   Index stride;
 };
 
+// Vectors on each side of a tile of dot products.
+constexpr int kDotTile = 4;
+
+// triangles.hpp
+template <class T>
+struct TriangleKernels {
+  void (*add_dots)(const T* const* a, const T* const* b, Index first, Index count, double* sums);
+  Index (*to_squared_distances)(T* x, Index count, const double* lengths, double own,
+                                double nearness);
+  void (*to_roots)(T* x, Index count);
+  void (*to_gaussians)(T* x, Index count, double rate);
+  double (*add_column)(const T* x, Index count, double* sums);
+  void (*shift_column)(T* x, Index count, const double* shares, double own, double gain);
+};
+
 template <class T>
 struct RealKernels {
+  TriangleKernels<T> triangles;
   // columns.hpp
   void (*add_moments)(Rows<T> x, ColumnMap map, double* sums, double* squares);
   void (*centre_to_float)(Rows<T> x, ColumnMap map, float* out, Index stride);

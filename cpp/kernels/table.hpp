@@ -4,6 +4,7 @@
 #include "kernels/columns.hpp"
 #include "kernels/resolvent.hpp"
 #include "kernels/small_gram.hpp"
+#include "kernels/triangles.hpp"
 #include "kernels/tridiagonalise.hpp"
 
 #ifdef SVCCA_BITS
@@ -16,7 +17,8 @@ namespace {
 
 template <class T>
 constexpr RealKernels<T> real_table() noexcept {
-  return {add_moments<T>, centre<T, float>, centre<T, double>, dot<T>, tridiagonalise<T>};
+  return {triangle_table<T>(), add_moments<T>, centre<T, float>,
+          centre<T, double>,   dot<T>,         tridiagonalise<T>};
 }
 
 // Constant, so that loading the library runs no code from this instruction set.

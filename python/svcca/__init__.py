@@ -23,6 +23,7 @@ from svcca._reading.sets import SaturationWarning
 from svcca._scoring.alignment import Alignment, cca, svcca
 from svcca._scoring.chance import chance_level
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
+from svcca._scoring.minibatch import MinibatchCKA
 from svcca._scoring.similarity import paired_similarity, similarity, similarity_matrix
 from svcca._scoring.stored import load_result
 from svcca._scoring.subspace import Subspace, truncated_svd
@@ -32,6 +33,7 @@ from svcca._version import __version__ as __version__
 __all__ = [
     "SVCCA",
     "Alignment",
+    "MinibatchCKA",
     "PairedSimilarity",
     "PermutationTest",
     "SaturationWarning",

@@ -49,7 +49,6 @@ def truncated_svds(
 def cross_product(a: _Floats, b: _Floats, job: Job, /) -> _Floats: ...
 def canonical_correlations(cross: _Floats, /) -> _Floats: ...
 def canonical_weights(cross: _Floats, x: _Floats, y: _Floats, /) -> tuple[_Floats, _Floats]: ...
-def permuted_scores(a: _Floats, b: _Floats, seeds: Sequence[int], job: Job, /) -> _Floats: ...
 
 # cpp/bindings/moments.cpp
 
@@ -94,6 +93,7 @@ class Recipe:
 class OperandHeader:
     rank: int
     effective_rank: float
+    log_norm: float
     storage: Literal["float64", "float32", "int16"]
 
 class Footprint:
@@ -113,6 +113,15 @@ def prepare_sets(
 def score_pairs(
     operands: Sequence[_Bytes], pairs: NDArray[np.int64], recipe: Recipe, job: Job, /
 ) -> tuple[_Floats, dict[str, float]]: ...
+def permuted_scores(
+    a: _Bytes,
+    b: _Bytes,
+    recipe: Recipe,
+    classes: Sequence[NDArray[np.int64]],
+    seeds: Sequence[int],
+    job: Job,
+    /,
+) -> _Floats: ...
 
 # cpp/bindings/compat.cpp
 

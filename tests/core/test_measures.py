@@ -1,5 +1,7 @@
 """Each measure against a plain statement of its definition, and its invariances."""
 
+import itertools
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -7,55 +9,16 @@ from numpy.testing import assert_allclose
 
 import oracle
 import svcca
+from definitions import DEFINITIONS, pwcca
 
-
-def cca(x, y):
-    return oracle.correlations(x, y, variance=1).mean()
-
-
-def pwcca(x, y):
-    qx, qy = oracle.basis(x, variance=1), oracle.basis(y, variance=1)
-    u, rho, _ = np.linalg.svd(qx.T @ qy, full_matrices=False)
-    weights = np.abs((qx @ u).T @ oracle.centred(x)).sum(axis=1)
-    return weights @ rho / weights.sum()
-
-
-def hsic(k, m):
-    h = np.eye(len(k)) - 1 / len(k)
-    return np.sum((h @ k) * (m @ h))
-
-
-def unbiased_hsic(k, m):
-    n = len(k)
-    k, m = k - np.diag(np.diag(k)), m - np.diag(np.diag(m))
-    return np.sum(k * m) + k.sum() * m.sum() / (n - 1) / (n - 2) - 2 * k.sum(0) @ m.sum(0) / (n - 2)
-
-
-def cka(x, y, estimator=hsic):
-    k, m = (z @ z.T for z in (np.float64(x), np.float64(y)))
-    return estimator(k, m) / np.sqrt(estimator(k, k) * estimator(m, m))
-
-
-def procrustes(x, y):
-    width = max(x.shape[1], y.shape[1])
-    x, y = (np.pad(oracle.centred(z), [(0, 0), (0, width - z.shape[1])]) for z in (x, y))
-    x, y = x / np.linalg.norm(x), y / np.linalg.norm(y)
-    return 1 - np.linalg.norm(x @ scipy.linalg.orthogonal_procrustes(x, y)[0] - y) ** 2 / 2
-
-
-DEFINITIONS = {
-    "svcca": lambda x, y: oracle.correlations(x, y).mean(),
-    "cca": cca,
-    "pwcca": pwcca,
-    "cka": cka,
-    "cka_debiased": lambda x, y: cka(x, y, unbiased_hsic),
-    "procrustes": procrustes,
-}
-NO_WHITENING = ["cka", "cka_debiased", "procrustes"]
+NO_WHITENING = [name for name in DEFINITIONS if "cca" not in name]
 
 
 def assert_defined(measure, sets):
-    expected = [[1 if x is y else DEFINITIONS[measure](x, y) for y in sets] for x in sets]
+    expected = np.eye(len(sets))
+    for i, j in itertools.permutations(range(len(sets)), 2):
+        mirrored = j < i and measure != "pwcca"
+        expected[i, j] = expected[j, i] if mirrored else DEFINITIONS[measure](sets[i], sets[j])
     for precision, bound in (("exact", 1e-10), ("fast", 1e-5)):
         m = svcca.similarity_matrix(sets, measure=measure, precision=precision)
         assert_allclose(m.values, expected, rtol=0, atol=bound)
@@ -72,6 +35,7 @@ def test_every_measure_has_a_definition_here():
 @pytest.mark.parametrize("measure", DEFINITIONS)
 @pytest.mark.parametrize(("n", "widths"), [(301, [110, 100, 17]), (201, [1, 1, 8, 20])])
 def test_measure_matches_its_definition(measure, n, widths, kernels):
+    widths = [max(width, 3) for width in widths] if measure == "rsa" else widths
     assert_defined(measure, oracle.related_sets(0, n, widths, np.float32))
 
 
@@ -90,7 +54,7 @@ def test_measure_takes_more_features_than_samples(measure):
 @pytest.mark.parametrize("measure", NO_WHITENING)
 def test_measure_holds_on_structured_sets(measure, kernels):
     rng = np.random.default_rng(0)
-    signs = scipy.linalg.hadamard(256)
+    signs = scipy.linalg.hadamard(256) * rng.choice([-1, 1], 256)
     spiked = rng.normal(size=(256, 30)) * np.where(np.arange(30) == 0, 1e3, 1)
     one_hot = np.eye(9)[rng.integers(9, size=256)]
     assert_defined(measure, [signs[:, 1:40], signs[:, 40:80], signs[:, 20:60], spiked, one_hot])
@@ -120,7 +84,7 @@ X, Y = oracle.related_sets(1, 200, [12, 9])
 CHANGES = {
     "scale and offset": (lambda x, rng: (x + 5) * 1e150, set(DEFINITIONS)),
     "feature order": (lambda x, rng: rng.permutation(x, axis=1), set(DEFINITIONS)),
-    "rotation": (lambda x, rng: x @ oracle.rotation(rng, 12), set(DEFINITIONS) - {"pwcca"}),
+    "rotation": (lambda x, rng: x @ oracle.rotation(rng, 12), set(DEFINITIONS) - {"pwcca", "rsa"}),
     "invertible map": (lambda x, rng: x @ rng.normal(size=(12, 12)), {"cca"}),
 }
 
@@ -138,8 +102,8 @@ def test_pwcca_ignores_any_invertible_map_of_the_columns_set():
     assert score("pwcca", X, mixed) == pytest.approx(pwcca(X, Y), abs=1e-10)
 
 
-@pytest.mark.parametrize("measure", ["cka", "cka_debiased"])
-def test_ckas_chance_level_is_its_mean_over_shuffles(measure):
+@pytest.mark.parametrize("measure", ["cka", "cka_debiased", "cka_rbf", "rsa", "knn"])
+def test_the_chance_level_is_its_mean_over_shuffles(measure):
     rng = np.random.default_rng(0)
     m = svcca.similarity_matrix([X], [rng.permutation(Y) for _ in range(400)], measure=measure)
     assert m.values.mean() == pytest.approx(m.chance[0, 0], abs=4 * m.values.std() / 20)

@@ -87,7 +87,7 @@ std::unique_ptr<Scorer> make_scorer(const Recipe& recipe) {
 using Shuffle = std::function<void(const std::vector<Index>& order, const Draft& copy)>;
 
 // For an operand whose samples are the columns of its float64 matrix, and nowhere else.
-inline Shuffle shuffle_columns(const Operand& operand) {
+inline Shuffle shuffle_columns(const Operand& operand, const Recipe& /*recipe*/) {
   return [from = operand.dense<double>()](const std::vector<Index>& order, const Draft& copy) {
     const View<double> to = copy.dense<double>();
     for (Index i = 0; i < to.cols; ++i) std::copy_n(from.col(order[i]), to.rows, to.col(i));
@@ -142,7 +142,7 @@ struct Measure {
   std::unique_ptr<Scorer> (*scorer)(const Recipe&) = nullptr;
   Footprint (*footprint)(Index samples, Index features, const Recipe&) = nullptr;
   // Of an exact operand, which must outlive the result.
-  Shuffle (*shuffle)(const Operand&) = shuffle_columns;
+  Shuffle (*shuffle)(const Operand&, const Recipe&) = shuffle_columns;
   // Only for a measure with two forms: whether sets of these widths are better off n × n.
   bool (*has_few_samples)(Index samples, const std::vector<Index>& widths) = nullptr;
 };

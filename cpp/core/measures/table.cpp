@@ -2,9 +2,13 @@
 #include <stdexcept>
 
 #include "core/measures/cka.hpp"
+#include "core/measures/debiased_cka.hpp"
+#include "core/measures/distance_kernels.hpp"
+#include "core/measures/knn.hpp"
 #include "core/measures/mean_correlation.hpp"
 #include "core/measures/procrustes.hpp"
 #include "core/measures/pwcca.hpp"
+#include "core/measures/rsa.hpp"
 
 namespace svcca {
 
@@ -17,6 +21,10 @@ const std::vector<Measure>& measures() {
     cka_measure(),
     debiased_cka_measure(),
     procrustes_measure(),
+    rbf_cka_measure(),
+    distance_correlation_measure(),
+    rsa_measure(),
+    knn_measure(),
   };
   // clang-format on
   return table;

@@ -38,6 +38,12 @@ Operand open_operand(const std::byte* bytes, Index size) {
   return {h, bytes};
 }
 
+Draft Draft::copy_of(const Operand& operand) {
+  Draft copy(operand);
+  std::memcpy(copy.extra().data, operand.extra().data, operand.bytes() - kHeaderBytes);
+  return copy;
+}
+
 Pages Draft::finish() && {
   // The gaps are cleared too, so that equal operands have equal bytes.
   const Index extra_end = kHeaderBytes + extra_rows * extra_cols * Index{sizeof(double)};

@@ -45,6 +45,7 @@ struct OperandHeader {
   double mass = 0;            // ‖P‖², Frobenius; the spectral norm is at most 1
   PerColumn noise;            // the variance of an entry's quantisation error, at most
   PerColumn drift;            // how far a column can move a nuclear norm by being inexact
+  double log_norm = 0;        // log₂ of the length that a kernel had, in the units of its input
 
   [[nodiscard]] Index bytes() const;
 };
@@ -108,6 +109,9 @@ class Draft : public OperandView<std::byte> {
  public:
   explicit Draft(const OperandHeader& header) : Draft(header, Pages(header.bytes())) {}
 
+  static Draft copy_of(const Operand& operand);
+
+  [[nodiscard]] Operand view() const { return {*this, memory_.data()}; }
   [[nodiscard]] Pages finish() &&;
 
  private:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +11,20 @@ from numpy.typing import ArrayLike
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
-from svcca._base.cores import worker_count
 from svcca._base.machine import require_memory
 from svcca._base.options import check_count
 from svcca._base.progress import Progress, reporter
 from svcca._base.results import Result
 from svcca._base.runtime import run
-from svcca._reading.sets import DEFAULT_VARIANCE
+from svcca._judging.resampling import Seed, generator, group_numbers
+from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_values
 from svcca._scoring.alignment import align, whiten_pair
-from svcca._scoring.subspace import Subspace, check_cut
+from svcca._scoring.comparison import Comparison, recipes_for
+from svcca._scoring.options import check_options
+from svcca._scoring.pair_loop.inputs import opened
+from svcca._scoring.pair_loop.recipe import Indices, PairScores, Recipe, Summary
+from svcca._scoring.pair_loop.steps import prepare_sets
+from svcca._scoring.subspace import Cut, Subspace
 
 _TIE = 2 * _core.EXACT_TOLERANCE  # two scores this close may be equal
 _BYTES_A_SEED = 72
@@ -30,7 +37,7 @@ class PermutationTest(Result):
     Attributes
     ----------
     score : float
-        The SVCCA score of the samples as they were paired.
+        The score of the samples as they were paired.
     pvalue : float
         ``(1 + b) / (1 + n_permutations)``, where b shuffles scored as much or more. Never 0.
     null_scores : ndarray of shape (n_permutations,)
@@ -39,6 +46,8 @@ class PermutationTest(Result):
         The numbers of directions kept of x and of y.
     n_samples : int
         The number of samples that the two sets share.
+    measure : str
+        The measure that gave the scores.
     """
 
     score: float
@@ -46,6 +55,7 @@ class PermutationTest(Result):
     null_scores: Floats
     ranks: tuple[int, int]
     n_samples: int
+    measure: str = "svcca"
 
     def __repr__(self) -> str:
         return (
@@ -59,27 +69,32 @@ def permutation_test(
     x: ArrayLike | Subspace,
     y: ArrayLike | Subspace,
     *,
+    measure: str = "svcca",
+    groups: ArrayLike | None = None,
     n_permutations: int = 999,
     variance: float = DEFAULT_VARIANCE,
     rank: int | None = None,
     standardize: bool = False,
-    seed: int | np.random.Generator | None = 0,
+    measure_params: Mapping[str, float] | None = None,
+    seed: Seed = 0,
     n_threads: int | None = None,
     progress: Progress = None,
 ) -> PermutationTest:
     """Test whether two sets are related, by shuffling one's samples and scoring them again.
 
-    Each set is factored once. The test takes the samples to be exchangeable: tokens of one
-    sentence, or frames of one recording, are not, and give p-values that are too small.
+    Each set is prepared once. The test takes the samples to be exchangeable: tokens of one
+    sentence, or frames of one recording, are not, and need `groups`.
 
     Parameters
     ----------
     x, y : array-like of shape (samples, features), or Subspace
         Activations for the same samples, in the same order. Their widths may differ.
+    groups : array-like of shape (samples,), optional
+        Each row's sentence or image. Whole groups then change places with others of their size.
     n_permutations : int, default 999
         How many shuffles to score. The least p-value is ``1 / (n_permutations + 1)``.
-    variance, rank, standardize
-        As in `svcca`.
+    measure, variance, rank, standardize, measure_params
+        As in `similarity_matrix`. PWCCA's weights come from `x`.
     seed : int, numpy.random.Generator or None, default 0
         A seed gives the same shuffles on any number of threads. None gives new ones every time.
     n_threads : int, optional
@@ -103,37 +118,80 @@ def permutation_test(
     >>> svcca.permutation_test(x, x + noise).pvalue
     0.001
     """
-    workers = worker_count(n_threads)
-    seeds = _draw_seeds(seed, check_count(n_permutations, "n_permutations"))
-    with reporter(progress, len(seeds), "shuffles") as report:
-        a, b = whiten_pair(x, y, check_cut(variance, rank, standardize), workers)
-        observed = align(a, b, n_threads=workers)
-        n_samples, (low, high) = observed.n_samples, sorted(observed.ranks)
-        workers = min(workers, len(seeds))
-        require_memory(
-            8.0 * workers * (n_samples * (low + 1) + 4 * low * high),
-            f"shuffling {n_samples} samples of rank {low} on {workers} threads",
-        )
-        null_scores = run(
-            lambda job: _core.permuted_scores(a.basis, b.basis, seeds, job),
-            # Drawing and moving a sample takes as long as about 100 multiplications.
-            cost=float(len(seeds)) * n_samples * (low * high + 100),
-            workers=workers,
-            report=report,
-        )
-    as_high = int(np.count_nonzero(null_scores >= observed.score - _TIE))
-    pvalue = (1 + as_high) / (1 + len(seeds))
-    return PermutationTest(observed.score, pvalue, null_scores, observed.ranks, n_samples)
-
-
-def _draw_seeds(seed: int | np.random.Generator | None, count: int) -> list[int]:
-    """Return a seed for each shuffle, so that none depends on the thread that makes it."""
+    options = check_options(
+        measure, variance, rank, standardize, measure_params, "exact", n_threads
+    )
+    count, workers = check_count(n_permutations, "n_permutations"), options.resources.workers
     require_memory(_BYTES_A_SEED * float(count), f"n_permutations={count}")
-    try:
-        generator = np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"seed must be an integer from 0 up, a NumPy Generator or None, not {seed!r}"
-        ) from None
-    seeds: list[int] = generator.integers(2**64, size=count, dtype=np.uint64).tolist()
-    return seeds
+    # Each shuffle has a seed of its own, so that none depends on the thread that makes it.
+    seeds = generator(seed).integers(2**64, size=count, dtype=np.uint64).tolist()
+
+    aligned = None
+    with reporter(progress, count, "shuffles") as report:
+        if (kind := _core.find_measure(options.recipe.measure)).takes_basis:
+            # By the steps of `svcca`, so that the score is that function's to the last bit.
+            cut = Cut(variance, options.recipe.rank, standardize) if kind.truncates else Cut(1, 0)
+            a, b = whiten_pair(x, y, cut, workers)
+            aligned = align(a, b, n_threads=workers)
+            sets = [Set("x", a.basis, 0, orthonormal=True), Set("y", b.basis, 0, orthonormal=True)]
+        else:
+            pair = Comparison.of_halves([("x", x), ("y", y)], (0,), options)
+            sets = list(pair.sets)
+        n_samples = sets[0].shape[0]
+        classes = _exchangeable(group_numbers(groups, n_samples))
+        found, null_scores = _shuffle(
+            sets, recipes_for(sets, options)[0], classes, seeds, workers, report
+        )
+
+    if aligned is None:
+        pair.warn(found, np.array([n_samples] * 2))
+    score = aligned.score if aligned else float(found.scores[0, 0])
+    pvalue = (1 + int(np.count_nonzero(null_scores >= score - _TIE))) / (1 + count)
+    ranks = int(found.ranks[0]), int(found.ranks[1])
+    return PermutationTest(score, pvalue, null_scores, ranks, n_samples, kind.name)
+
+
+def _exchangeable(groups: Indices) -> list[Indices]:
+    """Return the rows of the groups of each size, as (groups, size)."""
+    rows, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    own = sizes[groups[rows]]
+    classes = [rows[own == size].reshape(-1, size) for size in np.unique(sizes)]
+    if all(len(each) == 1 for each in classes):
+        raise ValueError(
+            f"no two of the {len(sizes)} groups have as many rows, so none can change places; "
+            "pool each group into one row, or take as many rows from each"
+        )
+    return classes
+
+
+def _shuffle(
+    sets: list[Set],
+    recipe: Recipe,
+    classes: list[Indices],
+    seeds: list[int],
+    workers: int,
+    report: Callable[[int], None],
+) -> tuple[PairScores, Floats]:
+    """Prepare two sets, and score them as they are and after each shuffle."""
+    sizes, n_samples = [recipe.footprint(each.shape) for each in sets], sets[0].shape[0]
+    operand, threads = max(size.operand for size in sizes), min(workers, len(seeds))
+    preparing = 0 if sets[0].orthonormal else sum(size.preparing for size in sizes)
+    shuffling = 2 * operand + threads * (operand + max(size.pairing for size in sizes))
+    require_memory(
+        2 * operand + max(preparing, shuffling),
+        f"shuffling {n_samples:,} samples for {recipe.measure} on {threads} threads",
+    )
+
+    def work(job: _core.Job) -> tuple[PairScores, Floats]:
+        job.advance(-3)  # only shuffles are counted
+        with opened(sets[0], math.inf) as x, opened(sets[1], math.inf) as y:
+            check_values([x, y], job)
+            a, b = prepare_sets([x, y], recipe, job)
+        scores, _ = _core.score_pairs([a, b], np.array([[0, 1]]), recipe.to_core(), job)
+        ranks = np.array([Summary.of(a).rank, Summary.of(b).rank])
+        null_scores = _core.permuted_scores(a, b, recipe.to_core(), classes, seeds, job)
+        return PairScores(scores, ranks, np.zeros(2)), null_scores
+
+    # Drawing and moving a sample takes as long as about 100 multiplications.
+    cost = sum(size.set_cost + len(seeds) * (size.pair_cost + 50 * n_samples) for size in sizes)
+    return run(work, cost=cost, workers=workers, report=lambda done: report(max(done, 0)))

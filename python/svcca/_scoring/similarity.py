@@ -85,9 +85,9 @@ def similarity_matrix(
         including the one that crosses the line. For ``measure="svcca"`` only.
     rank : int, optional
         Keep this many instead, or all that are above rounding noise if there are fewer.
-    measure : {"svcca", "cca", "pwcca", "cka", "cka_debiased", "procrustes"}, default "svcca"
-        SVCCA and CCA are the mean of all the canonical correlations. PWCCA is asymmetric: its
-        weights come from the row's set.
+    measure : str, default "svcca"
+        Or "cca", "pwcca", "cka", "cka_debiased", "procrustes", "cka_rbf", "distance_correlation",
+        "rsa" or "knn". PWCCA is asymmetric: its weights come from the row's set.
     precision : {"auto", "exact", "fast"}, default "auto"
         Each score is within 1e-10 ("exact") or 1e-5 ("fast") of a float64 SVD's. "auto" is fast
         when every set is float32 or narrower.
@@ -112,7 +112,7 @@ def similarity_matrix(
         What to do with a set that is constant, not finite, or outside the measure's definition.
         "nan" gives it NaN scores and a rank of 0, warns once, and scores the rest.
     measure_params : mapping, optional
-        The measure's own options, by name.
+        ``{"bandwidth": 1}`` for "cka_rbf", in median distances, and ``{"k": 10}`` for "knn".
 
     Returns
     -------

@@ -1,0 +1,126 @@
+#include "core/measures/kernel_form.hpp"
+
+#include <array>
+#include <cmath>
+#include <map>
+#include <stdexcept>
+
+#include "kernels/dispatch.hpp"
+
+namespace svcca {
+namespace {
+
+// All the dot products between a few operands of one length and a few others.
+template <class T>
+struct Tile {
+  Index length = 0;
+  std::array<const T*, kDotTile> a{}, b{};
+  std::array<double, Index{kDotTile} * kDotTile> sums{};
+};
+
+template <class T>
+std::vector<double> dot_products(const std::vector<Pair>& pairs, const Job& job) {
+  constexpr Index kChunk = 8192 / sizeof(T);  // of every operand, which all stay in cache
+  std::map<const Operand*, Index> numbers;
+  for (const Pair& pair : pairs) numbers[pair.a] = numbers[pair.b] = 0;
+  Index next = 0;
+  for (auto& [operand, number] : numbers) number = next++;
+
+  std::map<std::array<Index, 3>, Tile<T>> tiles;
+  std::vector<const double*> sums;
+  Index longest = 0;
+  for (const Pair& pair : pairs) {
+    const auto [a, b] = std::minmax(pair.a, pair.b);
+    const Index i = numbers[a];
+    const Index j = numbers[b];
+    Tile<T>& tile = tiles[{i / kDotTile, j / kDotTile, a->samples}];
+    if (tile.length == 0) {
+      tile.length = a->samples;
+      tile.a.fill(a->template dense<T>().data);
+      tile.b = tile.a;
+    }
+    tile.a[i % kDotTile] = a->template dense<T>().data;
+    tile.b[j % kDotTile] = b->template dense<T>().data;
+    sums.push_back(&tile.sums[i % kDotTile * kDotTile + j % kDotTile]);
+    longest = std::max(longest, tile.length);
+  }
+  for (Index first = 0; first < longest; first += kChunk) {
+    job.throw_if_cancelled();
+    for (auto& [place, tile] : tiles) {
+      if (first >= tile.length) continue;
+      real_kernels<T>().triangles.add_dots(tile.a.data(), tile.b.data(), first,
+                                           std::min(kChunk, tile.length - first), tile.sums.data());
+    }
+  }
+  std::vector<double> out(sums.size());
+  std::transform(sums.begin(), sums.end(), out.begin(), [](const double* sum) { return *sum; });
+  return out;
+}
+
+Storage storage_for(const Recipe& recipe) {
+  return recipe.fast ? Storage::kFloat32 : Storage::kFloat64;
+}
+
+}  // namespace
+
+Draft kernel_draft(Storage storage, Index samples) {
+  return Draft(shaped(storage, triangle_size(samples), 1));
+}
+
+Draft stored(Draft exact, const Recipe& recipe) {
+  if (!recipe.fast) return exact;
+  OperandHeader header = static_cast<const OperandHeader&>(exact);
+  header.storage = Storage::kFloat32;
+  header.drift.include(0x1p-24);
+  Draft narrow(header);
+  std::transform(exact.dense<double>().data, exact.dense<double>().data + exact.samples,
+                 narrow.dense<float>().data,
+                 [](double value) { return static_cast<float>(value); });
+  return narrow;
+}
+
+void CosineScorer::score(std::vector<Pair>& pairs, const Job& job) {
+  for (const Pair& pair : pairs) {
+    for (const Operand* p : {pair.a, pair.b}) {
+      if (p->storage != storage_for(recipe))
+        throw std::invalid_argument("a prepared set has another recipe");
+    }
+  }
+  const auto cosines =
+      recipe.fast ? dot_products<float>(pairs, job) : dot_products<double>(pairs, job);
+  for (std::size_t p = 0; p < pairs.size(); ++p) {
+    const auto score = from_cosine(std::clamp(cosines[p], -1.0, 1.0), pairs[p]);
+    pairs[p].scores = score ? std::optional(Scores{*score, *score}) : std::nullopt;
+  }
+  clock.lap(Stage::kProduct);
+}
+
+// Only the matrices that are positive semidefinite have an effective rank.
+std::optional<double> CosineScorer::from_cosine(double cosine, const Pair& pair) const {
+  return pair.a->effective_rank > 0 ? std::max(cosine, 0.0) : cosine;
+}
+
+// From the whole matrix, each new column is gathered out of one old one, which stays in cache.
+Shuffle shuffle_kernel(const Operand& operand, const Recipe& /*recipe*/) {
+  const auto n = static_cast<Index>(std::sqrt(2 * real(operand.samples)));
+  const Triangle<const double> half{operand.dense<double>().data, n};
+  const auto whole = std::make_shared<Matrix<double>>(tabulate(
+      n, n, [&](Index i, Index j) -> double { return half.col(std::max(i, j))[std::min(i, j)]; }));
+  return [whole, n](const std::vector<Index>& order, const Draft& copy) {
+    double* to = copy.dense<double>().data;
+    for (Index j = 0; j < n; ++j) {
+      const double* from = whole->col(order[j]);
+      for (Index i = 0; i <= j; ++i) *to++ = from[order[i]];
+    }
+  };
+}
+
+Footprint kernel_footprint(Index samples, Index features, const Recipe& recipe, double spare) {
+  constexpr double kTiles = 1U << 19U;
+  const double entries = real(samples) * real(samples + 1) / 2;
+  return {Operand::kHeaderBytes + (recipe.fast ? 4 : 8) * entries,
+          8 * entries * (spare + (recipe.fast ? 1 : 0)) + inner_product_bytes(samples, features),
+          kTiles, entries * real(2 * features + 100), 5 * entries};
+}
+
+}  // namespace svcca

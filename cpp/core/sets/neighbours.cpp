@@ -1,0 +1,189 @@
+#include "core/sets/neighbours.hpp"
+
+#include <cfloat>
+#include <mutex>
+
+#include "core/base/lapack.hpp"
+#include "core/sets/triangle.hpp"
+
+namespace svcca {
+namespace {
+
+constexpr Index kSlab = 1024;  // features in one product
+constexpr Index kTile = 512;
+constexpr Index kRedone = 128;  // samples at a time, in float64
+
+struct Candidate {
+  float cosine;
+  std::int32_t sample;
+
+  bool operator<(const Candidate& other) const { return cosine > other.cosine; }
+};
+
+// The best few so far for each sample, as heaps with the worst on top.
+class Shortlists {
+ public:
+  Shortlists(Index length, Index samples) : lists_(length, samples), worst_(samples, -2) {
+    fill(lists_, Candidate{-2, 0});
+  }
+
+  [[nodiscard]] Candidate* of(Index sample) const { return lists_.col(sample); }
+
+  // Cosine (i, j) is that of samples top + i and left + j. Offers it to the first or the second.
+  template <bool kToRows>
+  void offer(ConstView<float> cosines, Index top, Index left) {
+    for (Index j = 0; j < cosines.cols; ++j) {
+      const float* column = cosines.col(j);
+      const auto owner = [&](Index i) { return kToRows ? top + i : left + j; };
+      for (Index first = 0; first < cosines.rows; first += kPanel) {
+        int better = 0;
+        if (first + kPanel <= cosines.rows) {
+          for (Index i = first; i < first + kPanel; ++i)
+            better += column[i] > worst_[owner(i)] ? 1 : 0;
+          if (better == 0) continue;
+        }
+        for (Index i = first; i < std::min(first + kPanel, cosines.rows); ++i) {
+          if (column[i] > worst_[owner(i)]) {
+            admit(owner(i), {column[i], static_cast<std::int32_t>(kToRows ? left + j : top + i)});
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  void admit(Index sample, Candidate candidate) {
+    Candidate* heap = of(sample);
+    Index at = 0;
+    for (Index child = 1; child < lists_.rows; at = child, child = 2 * at + 1) {
+      child += child + 1 < lists_.rows && heap[child] < heap[child + 1] ? 1 : 0;
+      if (!(candidate < heap[child])) break;
+      heap[at] = heap[child];
+    }
+    heap[at] = candidate;
+    worst_[sample] = heap[0].cosine;
+  }
+
+  Matrix<Candidate> lists_;
+  std::vector<float> worst_;
+};
+
+// Which of two tied candidates stays depends on the threads, but a tie is never taken as settled.
+Shortlists shortlist(const Points& points, Index length, const Job& job) {
+  const Index n = points.samples();
+  const Index d = points.features();
+  const Matrix<float> x(d, n);
+  for_each_panel(n, job, [&](Index first, Index count) {
+    points.load<float>(0, first, x.columns(first, count));
+  });
+
+  Shortlists lists(length, n);
+  const Index sides = ceil_div(n, kTile);
+  std::vector<std::mutex> locks(sides);
+  parallel_for(sides, job, [&](Index item, int) {
+    const Index left = (sides - 1 - item) * kTile;
+    Matrix<float> tile;
+    for (Index top = left; top >= 0; top -= kTile) {
+      tile.reshape_padded(std::min(kTile, n - top), std::min(kTile, n - left));
+      for (Index first = 0; first < d; first += kSlab) {
+        job.throw_if_cancelled();
+        const ConstView<float> slab = x.row_range(first, std::min(kSlab, d - first));
+        const ConstView<float> own = slab.columns(left, tile.cols);
+        const float keep = first > 0 ? 1 : 0;
+        if (top == left) {
+          multiply_by_adjoint<float>(own, Op::kAdjoint, tile, keep);
+        } else {
+          multiply<float>(slab.columns(top, tile.rows), Op::kAdjoint, own, Op::kPlain, tile, keep);
+        }
+      }
+      for (Index j = 0; top == left && j < tile.cols; ++j)
+        std::fill(&tile(j, j), tile.col(j) + tile.rows, -2.F);
+      {
+        const std::scoped_lock held(locks[left / kTile]);
+        lists.offer<false>(tile, top, left);
+      }
+      const std::scoped_lock held(locks[top / kTile]);
+      lists.offer<true>(tile, top, left);
+    }
+  });
+  return lists;
+}
+
+// samples × chosen, in float64.
+Matrix<double> cosines_with(const Points& points, const Index* chosen, Index count,
+                            const Job& job) {
+  const Index n = points.samples();
+  const Index d = points.features();
+  Matrix<double> cosines(n, count);
+  Matrix<double> own;
+  Matrix<double> others;
+  for (Index feature = 0; feature < d; feature += kSlab) {
+    own.reshape(std::min(kSlab, d - feature), count);
+    for (Index c = 0; c < count; ++c) points.load<double>(feature, chosen[c], own.columns(c, 1));
+    for (Index first = 0; first < n; first += kRedone) {
+      job.throw_if_cancelled();
+      points.load<double>(feature, first, others.reshape(own.rows, std::min(kRedone, n - first)));
+      multiply<double>(others, Op::kAdjoint, own, Op::kPlain, cosines.row_range(first, others.cols),
+                       feature > 0 ? 1 : 0);
+    }
+  }
+  return cosines;
+}
+
+// Writes the indices of the k largest cosines. Returns how many of them won a tie.
+Index choose(const double* cosines, Index count, Index k, double* out) {
+  std::vector<double> best(k);
+  std::partial_sort_copy(cosines, cosines + count, best.begin(), best.end(), std::greater<>());
+  const double low = best.back() - kTiedCosines;
+  const double high = best.back() + kTiedCosines;
+  const Index open = std::count_if(best.begin(), best.end(), [&](double c) { return c <= high; });
+  Index tied = 0;
+  for (Index i = 0; i < count; ++i) {
+    if (cosines[i] >= low && (cosines[i] > high || tied++ < open)) *out++ = static_cast<double>(i);
+  }
+  return tied > open ? open : 0;
+}
+
+}  // namespace
+
+Index nearest_neighbours(const Points& points, View<double> out, const Job& job) {
+  const Index k = out.rows;
+  const Index d = points.features();
+  // Twice the bound on a float32 dot product of unit vectors, which holds for any order of adding.
+  const double lead = 1.01 * FLT_EPSILON * static_cast<double>(std::min(d, kSlab) + d / kSlab + 4);
+  std::vector<Index> unsettled;
+  {
+    const Shortlists lists = shortlist(points, k + 1, job);
+    for (Index i = 0; i < out.cols; ++i) {
+      const Candidate* list = lists.of(i);
+      if (list[k > 1 && list[1] < list[2] ? 2 : 1].cosine - list[0].cosine <= lead)
+        unsettled.push_back(i);
+      for (Index j = 0; j < k; ++j) out(j, i) = list[j + 1].sample;
+      std::sort(out.col(i), out.col(i) + k);
+    }
+  }
+
+  const auto count = static_cast<Index>(unsettled.size());
+  std::atomic<Index> by_index{0};
+  const auto redo = [&](Index item, int) {
+    const Index* chosen = &unsettled[item * kRedone];
+    const auto cosines =
+        cosines_with(points, chosen, std::min(kRedone, count - item * kRedone), job);
+    for (Index c = 0; c < cosines.cols; ++c) {
+      cosines(chosen[c], c) = -2;
+      by_index += choose(cosines.col(c), cosines.rows, k, out.col(chosen[c]));
+    }
+  };
+  parallel_for(ceil_div(count, kRedone), job, redo, 2);
+  return by_index;
+}
+
+double neighbour_bytes(Index samples, Index features, Index k) {
+  constexpr Index kFixed = Index{4} * kTile * kTile + (1U << 21U);  // a tile, and BLAS's buffers
+  const Index first_pass = samples * (4 * features + 8 * k + 16);
+  const Index second_pass = 16 * kRedone * (samples + 2 * std::min(features, kSlab));
+  return static_cast<double>(std::max(first_pass, second_pass) + 24 * samples + 192 * features +
+                             kFixed);
+}
+
+}  // namespace svcca

@@ -1,0 +1,34 @@
+// A set's samples as points or directions, for the measures that compare samples with each other.
+#pragma once
+
+#include <vector>
+
+#include "core/sets/centred.hpp"
+
+namespace svcca {
+
+// Cosines this close are equal but for rounding.
+constexpr double kTiedCosines = 0x1p-45;
+
+// Sample i is that of x, less offset[i] and times scale[i]. Empty vectors leave it as it is.
+struct Points {
+  Centred x;
+  std::vector<double> offset, scale;
+
+  [[nodiscard]] Index samples() const { return x.input.samples; }
+  [[nodiscard]] Index features() const { return x.input.features; }
+
+  // As Centred::load.
+  template <class T>
+  void load(Index first_feature, Index first_sample, View<T> out) const;
+};
+
+// Moves the origin from the mean to near the features' medians, which a huge sample cannot drag
+// away from the rest. Distances do not change, but they no longer come from cancelling products.
+void centre_on_medians(Centred& x);
+
+// The centred samples at unit length, whose inner products are cosines; or correlations, if each
+// first loses its own mean. A sample with no direction gets a scale of 0.
+Points directions(const Input& input, bool without_own_mean, const Job& job);
+
+}  // namespace svcca

@@ -1,0 +1,141 @@
+// Passes over the columns of a packed n × n matrix, and the dot products of many such matrices.
+//
+//   error: all arithmetic is in float64; a float32 entry is rounded once by each pass
+#pragma once
+
+#include <math.h>  // NOLINT(modernize-deprecated-headers): <cmath>'s overloads are inline
+
+#include "kernels/kernels.hpp"
+#include "kernels/unroll.hpp"
+
+namespace svcca {
+namespace {
+
+// sums[kDotTile × i + j] += ⟨a[i], b[j]⟩ over entries [first, first + count). Each sum has a
+// register of its own, so its bits depend on its two vectors alone.
+template <class T>
+void add_dots(const T* const* a, const T* const* b, Index first, Index count, double* sums) {
+  using V = Vec<double>;
+  constexpr int kRows = kRegisters == 32 ? kDotTile : kDotTile / 2;
+  const Index end = first + count / V::width * V::width;
+  for (Index top = 0; top < kDotTile; top += kRows) {
+    V tile[kRows * kDotTile];
+    unroll<kRows * kDotTile>([&](int t) { tile[t] = V::all(0); });
+    for (Index at = first; at < end; at += V::width) {
+      V left[kRows];
+      unroll<kRows>([&](int i) { left[i] = V::load(a[top + i] + at); });
+      unroll<kDotTile>([&](int j) {
+        const V right = V::load(b[j] + at);
+        unroll<kRows>([&](int i) {
+          tile[kDotTile * i + j] = plus_product(tile[kDotTile * i + j], left[i], right);
+        });
+      });
+    }
+    for (Index at = end; at < first + count; ++at) {
+      const auto alone = [at](const T* x) {
+        double lanes[V::width] = {x[at]};
+        return V::load(lanes);
+      };
+      unroll<kRows * kDotTile>([&](int t) {
+        tile[t] = plus_product(tile[t], alone(a[top + t / kDotTile]), alone(b[t % kDotTile]));
+      });
+    }
+    unroll<kRows * kDotTile>([&](int t) { sums[kDotTile * top + t] += tile[t].sum(); });
+  }
+}
+
+// Inner products with one sample become squared distances, from the squared lengths. Those under
+// `nearness` times the sum of the two have lost digits: they become −1, and are counted.
+template <class T>
+Index to_squared_distances(T* __restrict x, Index count, const double* lengths, double own,
+                           double nearness) {
+  Index close = 0;
+  for (Index i = 0; i < count; ++i) {
+    const double both = lengths[i] + own;
+    const double square = both - 2.0 * x[i];
+    x[i] = static_cast<T>(square < nearness * both ? -1 : square);
+  }
+  for (Index i = 0; i < count; ++i) close += x[i] < 0 ? 1 : 0;
+  return close;
+}
+
+template <class T>
+void to_roots(T* x, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      x[i] = sqrtf(x[i]);
+    } else {
+      x[i] = sqrt(x[i]);
+    }
+  }
+}
+
+// x becomes exp(−rate × x) − 1, to a few ε of itself: by a series at a 256th of the argument, and
+// then e²ᵗ − 1 = p (p + 2) for p = eᵗ − 1.
+template <class T>
+void to_gaussians(T* x, Index count, double rate) {
+  using V = Vec<double>;
+  constexpr int kChains = 4;
+  constexpr int kTerms = sizeof(T) == sizeof(float) ? 5 : 10;
+  constexpr Index kStep = Index{kChains} * V::width;
+  constexpr double kInverseFactorials[] = {1,           1. / 2,      1. / 6,    1. / 24,
+                                           1. / 120,    1. / 720,    1. / 5040, 1. / 40320,
+                                           1. / 362880, 1. / 3628800};
+  const auto step = [rate, &kInverseFactorials](T* some) {
+    V t[kChains];
+    V p[kChains];
+    unroll<kChains>([&](Index c) {
+      t[c] = lesser(V::load(some + c * V::width) * V::all(rate), V::all(40)) * V::all(-1. / 256);
+      p[c] = V::all(kInverseFactorials[kTerms - 1]);
+    });
+    for (int k = kTerms - 2; k >= 0; --k) {
+      unroll<kChains>(
+          [&](int c) { p[c] = plus_product(V::all(kInverseFactorials[k]), p[c], t[c]); });
+    }
+    unroll<kChains>([&](int c) { p[c] = p[c] * t[c]; });
+    for (int k = 0; k < 8; ++k) unroll<kChains>([&](int c) { p[c] = p[c] * (p[c] + V::all(2)); });
+    double out[kStep];
+    unroll<kChains>([&](Index c) { p[c].store(out + c * V::width); });
+    for (Index i = 0; i < kStep; ++i) some[i] = static_cast<T>(out[i]);
+  };
+  Index at = 0;
+  for (; at + kStep <= count; at += kStep) step(x + at);
+  T rest[kStep] = {};
+  for (Index i = at; i < count; ++i) rest[i - at] = x[i];
+  step(rest);
+  for (Index i = at; i < count; ++i) x[i] = rest[i - at];
+}
+
+// sums[i] += x[i]. Returns Σ x.
+template <class T>
+double add_column(const T* x, Index count, double* sums) {
+  using V = Vec<double>;
+  V total = V::all(0);
+  Index i = 0;
+  for (; i + V::width <= count; i += V::width) {
+    const V some = V::load(x + i);
+    total = total + some;
+    (V::load(sums + i) + some).store(sums + i);
+  }
+  double rest = 0;
+  for (; i < count; ++i) {
+    sums[i] += x[i];
+    rest += x[i];
+  }
+  return total.sum() + rest;
+}
+
+// x[i] becomes (x[i] − shares[i] − own) × gain.
+template <class T>
+void shift_column(T* __restrict x, Index count, const double* shares, double own, double gain) {
+  for (Index i = 0; i < count; ++i) x[i] = static_cast<T>((x[i] - shares[i] - own) * gain);
+}
+
+template <class T>
+constexpr TriangleKernels<T> triangle_table() noexcept {
+  return {add_dots<T>,     to_squared_distances<T>, to_roots<T>,
+          to_gaussians<T>, add_column<T>,           shift_column<T>};
+}
+
+}  // namespace
+}  // namespace svcca

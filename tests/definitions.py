@@ -1,0 +1,96 @@
+"""Each measure in plain NumPy and SciPy, as its authors state it."""
+
+import numpy as np
+import scipy.linalg
+from scipy import stats
+from scipy.spatial.distance import cdist, pdist, squareform
+
+import oracle
+
+
+def cca(x, y):
+    return oracle.correlations(x, y, variance=1).mean()
+
+
+def pwcca(x, y):
+    qx, qy = oracle.basis(x, variance=1), oracle.basis(y, variance=1)
+    u, rho, _ = np.linalg.svd(qx.T @ qy, full_matrices=False)
+    weights = np.abs((qx @ u).T @ oracle.centred(x)).sum(axis=1)
+    return weights @ rho / weights.sum()
+
+
+def hsic(k, m):
+    h = np.eye(len(k)) - 1 / len(k)
+    return np.sum((h @ k) * (m @ h))
+
+
+def unbiased_hsic(k, m):
+    n = len(k)
+    k, m = k - np.diag(np.diag(k)), m - np.diag(np.diag(m))
+    return np.sum(k * m) + k.sum() * m.sum() / (n - 1) / (n - 2) - 2 * k.sum(0) @ m.sum(0) / (n - 2)
+
+
+def cka(x, y, estimator=hsic):
+    k, m = (z @ z.T for z in (np.float64(x), np.float64(y)))
+    return estimator(k, m) / np.sqrt(estimator(k, k) * estimator(m, m))
+
+
+def procrustes(x, y):
+    width = max(x.shape[1], y.shape[1])
+    x, y = (np.pad(oracle.centred(z), [(0, 0), (0, width - z.shape[1])]) for z in (x, y))
+    x, y = x / np.linalg.norm(x), y / np.linalg.norm(y)
+    return 1 - np.linalg.norm(x @ scipy.linalg.orthogonal_procrustes(x, y)[0] - y) ** 2 / 2
+
+
+def double_centred(k):
+    return k - k.mean(axis=0) - k.mean(axis=1)[:, None] + k.mean()
+
+
+def cosine(k, m):
+    return np.sum(k * m) / np.sqrt(np.sum(k * k) * np.sum(m * m))
+
+
+def cka_rbf(x, y, bandwidth=1):
+    squares = [pdist(np.float64(z), "sqeuclidean") for z in (x, y)]
+    kernels = [np.expm1(-squareform(d) / (2 * bandwidth**2 * np.median(d))) for d in squares]
+    return cosine(*map(double_centred, kernels))
+
+
+def distance_correlation(x, y):
+    distances = [squareform(pdist(np.float64(z))) for z in (x, y)]
+    return np.sqrt(max(cosine(*map(double_centred, distances)), 0))
+
+
+def tied(values):
+    """Dense ranks, with values that differ only by rounding made equal."""
+    order = np.argsort(values, axis=-1)
+    gaps = np.diff(np.take_along_axis(values, order, -1), prepend=-9) > 2.0**-45
+    return np.take_along_axis(gaps.cumsum(axis=-1), np.argsort(order, axis=-1), -1)
+
+
+def rsa(x, y):
+    distances = [tied(pdist(oracle.centred(z), "correlation")) for z in (x, y)]
+    return stats.spearmanr(*distances).statistic
+
+
+def knn(x, y, k=10):
+    def nearest(z):
+        distances = np.nan_to_num(cdist(z, z, "cosine"), nan=1) + 9 * np.eye(len(z))
+        return np.argsort(tied(distances), axis=1, kind="stable")[:, :k]
+
+    a, b = nearest(oracle.centred(x)), nearest(oracle.centred(y))
+    return np.sum(a[:, :, None] == b[:, None, :]) / a.size
+
+
+DEFINITIONS = {
+    "svcca": lambda x, y: oracle.correlations(x, y).mean(),
+    "cca": cca,
+    "pwcca": pwcca,
+    "cka": cka,
+    "cka_debiased": lambda x, y: cka(x, y, unbiased_hsic),
+    "procrustes": procrustes,
+    "cka_rbf": cka_rbf,
+    "distance_correlation": distance_correlation,
+    "rsa": rsa,
+    "knn": knn,
+}
