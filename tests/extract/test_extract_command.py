@@ -100,9 +100,13 @@ def test_torch_loads_only_when_a_model_does():
     [
         ("", []),
         ("news.deu.txt", []),
+        ("news.deu.txt", ["--layers", "1"]),
+        ("", ["--pool", "words"]),
+        ("", ["--pool", "words", "--target", "eng"]),
     ],
 )
-def test_the_suggested_command_works(model, corpus, capsys, monkeypatch, text, options):
+def test_the_suggested_command_works(tiny, corpus, capsys, monkeypatch, text, options):
+    model = tiny("t5")[0]
     monkeypatch.chdir(corpus.parent)
     monkeypatch.setitem(sys.modules, "matplotlib", None)  # figures are slow, and not in question
     assert (

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+from torch.nn.utils.rnn import PackedSequence
 from torch.utils.module_tracker import ModuleTracker
 
-from svcca._activations import axes, pooling
+from svcca._activations import axes, calls, pooling
 from svcca._activations.axes import Seen
 from svcca._activations.layers import Modules
 from svcca._activations.recording import Layout, Part, Recording
@@ -52,7 +51,7 @@ class Hooks:
             reader.batch_first is False for reader in readers
         )
         self._recording = recording
-        self._outside = set(_frames())
+        self._outside = set(calls.frames())
         self._pass: _Pass | None = None
         self._count = 0
         self._dominated: dict[str, float] = {}
@@ -92,21 +91,19 @@ class Hooks:
         return frame and now
 
     def _enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
-        names = _parameters(type(module).forward)
-        named = {names[i] if i < len(names) else f"_{i}": value for i, value in enumerate(args)}
-        inputs = _tensors(named | kwargs)
+        inputs = calls.inputs(module, args, kwargs)
         now = self._running()
         if now is None:
             if ModuleTracker().is_bw:  # gradient checkpointing runs blocks a second time
                 return self._flush()
             now = self._begin(module, inputs)
-            now.caller = next(frame for frame in _frames() if frame.f_globals is not globals())
+            now.caller = next(frame for frame in calls.frames() if frame.f_globals is not globals())
         now.trail.enter(module, inputs)
 
     def _begin(self, module: nn.Module, inputs: dict[str, Tensor]) -> _Pass:
         """Return the pass that an outermost call belongs to."""
-        method, arguments = self._method()
-        given = _tensors(arguments)
+        method, arguments = calls.running_method(self._modules, self._outside)
+        given = calls.tensors(arguments)
         x = next(iter(inputs.values()), None)
         # A method that cuts its input into batches makes a pass of each.
         if x is not None and x.ndim and all(x.shape[:1] != y.shape[:1] for y in given.values()):
@@ -117,7 +114,7 @@ class Hooks:
         if now and same and (given or module is not now.first):
             return now
         self._flush()
-        if method is not None and not given and _has_texts(arguments):
+        if method is not None and not given and calls.has_texts(arguments):
             self._warn(
                 f"{method.f_code.co_name}() makes its own batches, and the rows come in their "
                 "order, which may not be that of the texts; call the model on batches of your own"
@@ -125,35 +122,14 @@ class Hooks:
         self._pass = _Pass(Trail(given or inputs, time_first=self._time_first), module, method)
         return self._pass
 
-    def _method(self) -> tuple[FrameType | None, dict[str, Any]]:
-        """Return the outermost running method of the model that took tensors, and its arguments.
-
-        No hook fires for a method such as `encode`, and one that was wrapped would go wrong in
-        copies of the model. So it is looked for on the stack.
-        """
-        found: tuple[FrameType | None, dict[str, Any]] = None, {}
-        for frame in _frames():
-            if frame in self._outside:
-                break
-            in_torch = frame.f_globals.get("__name__", "").startswith("torch.")
-            if not in_torch and frame.f_code.co_varnames[:1] == ("self",):
-                call = inspect.getargvalues(frame)
-                if id(call.locals.get("self")) in self._modules:
-                    names = [*call.args[1:], call.varargs or "", call.keywords or ""]
-                    arguments = {name: call.locals.get(name) for name in names}
-                    decorator = found[0] and call.varargs and len(call.args) == 1
-                    if not decorator and (_tensors(arguments) or not _tensors(found[1])):
-                        found = frame, arguments
-        return found
-
     def _leave(self, module: nn.Module, args: Any, output: Any) -> None:
         if (now := self._pass) is None or not now.trail.depth:
             return
         readers = self._readers.get(id(module), [])
-        x, tokens = _first_tensor(output), None
+        x, tokens = calls.first_tensor(output), None
         if isinstance(x, PackedSequence) or (readers and x is not None and x.is_nested):
-            x, tokens = _padded(x)
-        seen = now.trail.leave(module, x if _is_plain(x) else None, tokens)
+            x, tokens = calls.padded(x)
+        seen = now.trail.leave(module, x if calls.is_plain(x) else None, tokens)
         try:
             for reader in readers:
                 self._receive(now, reader, module, output, x, seen)
@@ -238,63 +214,3 @@ def _vouched(trail: Trail, reader: Reader, parts: dict[Layout, Part]) -> dict[La
             f"have {min(trail.confirmed)}; give the input a batch axis, or set batch_first"
         )
     return kept or parts
-
-
-def _frames() -> Iterator[FrameType]:
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        yield frame
-
-
-@functools.lru_cache(maxsize=512)
-def _parameters(forward: Any) -> list[str]:
-    parameters = list(inspect.signature(forward).parameters.values())[1:]
-    return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-
-
-def _is_plain(x: object) -> bool:
-    try:
-        return isinstance(x, Tensor) and not x.is_nested and x.data_ptr() >= 0
-    except RuntimeError:  # sparse, or inside vmap
-        return False
-
-
-def _tensors(arguments: Mapping[Any, Any]) -> dict[str, Tensor]:
-    """Return the tensors among some arguments, those in a mapping or a list too, by name."""
-    found: dict[str, Tensor] = {}
-    for name, value in arguments.items():
-        if _is_plain(value):
-            found[str(name)] = value
-        elif isinstance(value, Mapping):
-            found |= {f"{name}.{key}": x for key, x in _tensors(value).items()}
-        elif isinstance(value, list | tuple) and not isinstance(value, PackedSequence):
-            items = [(f"{name}[{i}]", x) for i, x in enumerate(value) if _is_plain(x)]
-            if items and isinstance(value, list):  # it may be a list of samples
-                found[str(name)] = torch.empty(len(value))
-            found.update(items)
-    return found
-
-
-def _has_texts(arguments: Mapping[str, Any]) -> bool:
-    return any(
-        isinstance(x, list | tuple) and len(x) > 1 and isinstance(x[0], str)
-        for x in arguments.values()
-    )
-
-
-def _first_tensor(output: Any) -> Any:
-    if isinstance(output, Tensor | PackedSequence):
-        return output
-    items = output.values() if isinstance(output, Mapping) else output
-    if isinstance(output, Mapping | tuple | list):
-        return next((x for x in map(_first_tensor, items) if x is not None), None)
-    return None
-
-
-def _padded(x: Any) -> tuple[Tensor, Tensor]:
-    """Return a packed or nested sequence as (batch, time, channels), with its mask."""
-    if isinstance(x, PackedSequence):
-        padded, lengths = pad_packed_sequence(x, batch_first=True)
-    else:  # nn.TransformerEncoder strips the padding between its layers
-        padded, lengths = x.to_padded_tensor(0), torch.tensor([len(row) for row in x.unbind()])
-    return padded, torch.arange(padded.shape[1]) < lengths[:, None]

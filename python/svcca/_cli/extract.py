@@ -149,7 +149,7 @@ def _next_step(done: Extraction, pool: str) -> str:
     aligned = pool not in SEVERAL_ROWS or (texts == 1 and len(stacks) == 1)
     if aligned and texts * len(done.layers) > 1:
         return f"Next: svcca compare {folder} -o {out}"
-    paired = "" if aligned else " --paired"
+    paired = " --paired" if pool in SEVERAL_ROWS and len(stacks) > 1 else ""
     return (
         "Next, extract the same with another model into OTHER, and run: "
         f"svcca compare {folder} --against OTHER{paired} -o {out}"
