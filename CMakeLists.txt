@@ -23,10 +23,14 @@ pybind11_add_module(_core
   cpp/bindings/pairs.cpp
   cpp/bindings/runtime.cpp
   cpp/bindings/subspaces.cpp
+  cpp/core/base/band.cpp
+  cpp/core/base/band_eigen.cpp
   cpp/core/base/decompose.cpp
   cpp/core/base/lapack.cpp
   cpp/core/base/pages.cpp
   cpp/core/base/parallel.cpp
+  cpp/core/base/symmetric_eigen.cpp
+  cpp/core/base/tiled_product.cpp
   cpp/core/compat/neurons.cpp
   cpp/core/compat/roots.cpp
   cpp/core/compat/whiten.cpp
@@ -45,6 +49,7 @@ pybind11_add_module(_core
   cpp/core/measures/table.cpp
   cpp/core/pairs/cca.cpp
   cpp/core/pairs/encode.cpp
+  cpp/core/pairs/integer_tiles.cpp
   cpp/core/pairs/nuclear_norm.cpp
   cpp/core/pairs/operand.cpp
   cpp/core/pairs/product.cpp

@@ -10,7 +10,7 @@ from meters import CORES, Run, peak_product_rate
 from svcca._base.installation import configuration
 
 BASELINES = ("recipe", "cached NumPy", "tuned NumPy")
-STAGES = ("bases", "product", "gram", "tridiagonal", "quadrature", "svd")
+STAGES = ("bases", "product", "gram", "reduction", "quadrature", "svd")
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

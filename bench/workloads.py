@@ -52,6 +52,9 @@ class Workload:
 
 WORKLOADS = {
     "paper": Workload(103, 3000, 1024),
+    "layers": Workload(13, 2000, 768),
+    "llm": Workload(6, 6000, 2048),
+    "large llm": Workload(4, 8192, 4096),
     "base": Workload(48, 2000, 768),
     "small": Workload(500, 1000, 64),
     "tall": Workload(12, 200_000, 64),

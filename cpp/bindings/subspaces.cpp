@@ -1,5 +1,6 @@
 // Inputs, and the functions of one set or one pair.
 #include "bindings/arrays.hpp"
+#include "core/base/decompose.hpp"
 #include "core/pairs/cca.hpp"
 #include "core/pairs/product.hpp"
 #include "core/sets/subspace.hpp"
@@ -94,15 +95,30 @@ py::array cross_product(const Array<double>& a, const Array<double>& b, const Jo
   const auto y = view_of(b);
   require_same_samples(x, y);
   return to_array(without_gil([&] {
-    Product m;
-    m.compute(y, x, job);
-    return clone(m.in_double());
+    return with_team(job, [&] {
+      Product m;
+      m.compute(y, x, job);
+      return clone(m.in_double());
+    });
   }));
 }
 
-py::array correlations(const Array<double>& cross) {
+py::array correlations(const Array<double>& cross, const Job& job) {
   const auto m = view_of(cross);
-  return to_array(without_gil([&] { return canonical_correlations(m); }));
+  return to_array(
+      without_gil([&] { return with_team(job, [&] { return canonical_correlations(m); }); }));
+}
+
+// For the tests: all the values, some vectors, and whether those came by the shortcut.
+py::tuple eigenpairs(const Array<double>& a, Index count) {
+  const auto m = view_of(a);
+  if (m.rows != m.cols || count < 1 || count > m.rows) throw py::value_error("no such eigenpairs");
+  SymmetricEigen eigen;
+  if (!eigen.compute(m)) throw LinearAlgebraError("the eigenvalues did not converge");
+  Matrix<double> vectors(m.rows, count);
+  eigen.leading_vectors<double>(vectors);
+  return py::make_tuple(to_array(eigen.values()), to_array(std::move(vectors)),
+                        eigen.took_shortcut());
 }
 
 py::tuple weights(const Array<double>& cross, const Array<double>& x, const Array<double>& y) {
@@ -125,6 +141,8 @@ void bind_subspaces(py::module_& m) {
   m.def("truncated_svds", truncated_svds);
   m.def("cross_product", cross_product);
   m.def("canonical_correlations", correlations);
+  m.def("eigenpairs", eigenpairs);
+  m.def("gesdd_room", gesdd_room);
   m.def("canonical_weights", weights);
 }
 

@@ -5,7 +5,8 @@
 //   error:  the integer sums are exact (see quantise.hpp); scaling them rounds to 2 ε of float32
 //
 // A register tile holds kTilePanels panels of A by kTileColumns columns of B. One panel of B stays
-// in the first-level cache while a band of A streams past it from the second.
+// in the first-level cache while A, of a few hundred columns, streams past it from the second.
+// Meanwhile the next panel of B is fetched, and a little of `next`, the A of the call to come.
 #pragma once
 
 #include "kernels/kernels.hpp"
@@ -15,8 +16,7 @@ namespace svcca {
 namespace {
 
 constexpr int kTilePanels = kRegisters == 32 ? 3 : 1;
-constexpr int kTileColumns = kRegisters == 32 ? 8 : 6;
-constexpr Index kBandPanels = 24;  // 192 KB of A, at 256 rows
+constexpr int kTileColumns = kRegisters / 4;
 
 struct Tile {
   const std::int32_t* a;
@@ -27,19 +27,17 @@ struct Tile {
   float* c;
   Index stride;
   bool add;
+  const std::int32_t* ahead;  // `pairs` / 2 cache lines to fetch
 };
 
 template <int kVectors, int kColumns>
-void multiply_tile(const Tile& t) {
+SVCCA_APART SVCCA_FLAT void multiply_tile(const Tile& t) {
   constexpr int kWidth = Words::width;
   const Index length = t.pairs * kPanel;
   Words sums[kColumns][kVectors];
   unroll<kColumns>([&](int j) { unroll<kVectors>([&](int v) { sums[j][v] = Words::all(0); }); });
 
-#ifdef __GNUC__
-#pragma GCC unroll 2
-#endif
-  for (Index at = 0; at < length; at += kPanel) {
+  const auto multiply_pair = [&](Index at) {
     Words a[kVectors];
     unroll<kVectors>([&](Index v) {
       a[v] = Words::load(t.a + v * kWidth / kPanel * length + v * kWidth % kPanel + at);
@@ -48,7 +46,15 @@ void multiply_tile(const Tile& t) {
       const Words b = Words::all(t.b[at + j]);
       unroll<kVectors>([&](int v) { sums[j][v] = plus_pair_products(sums[j][v], a[v], b); });
     });
+  };
+  // The loop's own instructions count: with AVX2, the multiplications alone nearly fill the
+  // decoder.
+  Index done = 0;
+  for (; done + 4 * kPanel <= length; done += 4 * kPanel) {
+    unroll<2>([&](Index n) { prefetch_far(t.ahead + done / 2 + n * kPanel); });
+    unroll<4>([&](Index n) { multiply_pair(done + n * kPanel); });
   }
+  for (; done < length; done += kPanel) multiply_pair(done);
 
   unroll<kColumns>([&](int j) {
     unroll<kVectors>([&](Index v) {
@@ -71,26 +77,30 @@ void multiply_any_tile(const Tile& t, Index vectors, Index columns) {
   multiply_tile<kVectors, kColumns>(t);
 }
 
-inline void integer_product(QuantisedBlock a, QuantisedBlock b, bool upper, bool add, float* c,
-                            Index stride) {
+inline void integer_product(QuantisedBlock a, QuantisedBlock b, const std::int32_t* next,
+                            bool upper, bool add, float* c, Index stride) {
   const auto least = [](Index x, Index y) { return x < y ? x : y; };
-  const Index a_panels = (a.cols + kPanel - 1) / kPanel;
   const Index length = a.pairs * kPanel;
-  for (Index band = 0; band < a_panels; band += kBandPanels) {
-    for (Index q = 0; q * kPanel < b.cols; ++q) {
-      const Index end = least(band + kBandPanels, upper ? q + 1 : a_panels);
-      const Index columns = least(kPanel, b.cols - q * kPanel);
-      const Index tiles = (columns + kTileColumns - 1) / kTileColumns;
-      for (Index p = band; p < end; p += kTilePanels) {
-        for (Index i = 0, first = 0; i < tiles; ++i) {
-          const Index count = (columns - first) / (tiles - i);  // even shares: 5, 5, 6
-          const Index j = q * kPanel + first;
-          multiply_any_tile(
-              {a.words + p * length, b.words + q * length + first, a.steps + p * kPanel,
-               b.steps + j, a.pairs, c + j * stride + p * kPanel, stride, add},
-              (least(end * kPanel, a.cols) - p * kPanel + Words::width - 1) / Words::width, count);
-          first += count;
+  const Index a_length = (a.cols + kPanel - 1) / kPanel * length;
+  Index a_fetched = 0;
+  for (Index q = 0; q * kPanel < b.cols; ++q) {
+    const Index rows = upper ? least((q + 1) * kPanel, a.cols) : a.cols;
+    const Index columns = least(kPanel, b.cols - q * kPanel);
+    Index b_fetched = (q + 1) * kPanel < b.cols ? 0 : length;
+    for (Index p = 0; p * kPanel < rows; p += kTilePanels) {
+      for (Index first = 0; first < columns; first += kTileColumns) {
+        const std::int32_t* ahead = a.words;
+        if (b_fetched < length) {
+          ahead = b.words + (q + 1) * length + b_fetched;
+          b_fetched += length / 2;
+        } else if (a_fetched < a_length) {
+          ahead = next + a_fetched;
+          a_fetched += length / 2;
         }
+        const Index j = q * kPanel + first;
+        multiply_any_tile({a.words + p * length, b.words + q * length + first, a.steps + p * kPanel,
+                           b.steps + j, a.pairs, c + j * stride + p * kPanel, stride, add, ahead},
+                          (rows - p * kPanel + Words::width - 1) / Words::width, columns - first);
       }
     }
   }

@@ -19,6 +19,30 @@ constexpr Index kPanel = 16;
 // Nodes of the quadrature in resolvent.hpp.
 constexpr Index kNodes = 64;
 
+// The layouts of band_shifts.hpp and band_chase.hpp, and the work space of the first.
+constexpr Index kBandRow = kPanel + 1;
+constexpr Index kChaseStride = 3 * kPanel;
+constexpr Index kMostLanes = 8;
+constexpr Index kInverseIterationRow = (kBandRow + 2) * kMostLanes;  // for each of order + 32 rows
+
+// What a product does to its destination.
+enum class Write : std::uint8_t { kSet, kAdd, kSubtract };
+
+// One panel and the up to three that it multiplies, and where their products go.
+constexpr Index kAbreast = 3;
+template <class T>
+struct Term {
+  const T* x;
+  const T* y[kAbreast];  // NOLINT(modernize-avoid-c-arrays): see above
+  const T* ahead = x;    // cross_rows fetches half as many entries as x has from here, for later
+};
+template <class T>
+struct Target {
+  Write how;
+  Index panels;
+  T* at[kAbreast];  // NOLINT(modernize-avoid-c-arrays)
+};
+
 // A block of rows of a matrix, in 16-bit integers.
 //
 //   words[(panel × pairs + p) × 16 + c] holds rows 2p (low half) and 2p + 1 (high half) of
@@ -73,10 +97,17 @@ struct RealKernels {
   // tridiagonalise.hpp
   void (*tridiagonalise)(T* a, Index order, Index stride, T* work, double* diagonal,
                          double* off_diagonal, T* tau);
+  // panel_products.hpp
+  void (*times_squares)(const Term<T>* terms, Index count, Index rows, const Target<T>& out);
+  void (*cross_rows)(const Term<T>& term, Index rows, const Target<T>& out);
+  void (*turn_square)(const T* square, Index stride, T* out);
+  // panel_qr.hpp
+  void (*panel_qr)(T* p, Index rows, T* r, T* t);
 };
 
 struct Kernels {
   const char* name;
+  bool beats_blas;  // at large products of floats
   RealKernels<float> f32;
   RealKernels<double> f64;
   // small_gram.hpp
@@ -84,11 +115,17 @@ struct Kernels {
   // resolvent.hpp
   bool (*resolvent_traces)(const double* diagonal, const double* off_squared, Index order,
                            const double* shifts, double* traces);
+  // band_chase.hpp
+  void (*band_chase)(double* a, Index order, double* diagonal, double* off_diagonal);
+  // band_shifts.hpp
+  bool (*log_determinants)(const double* band, Index order, const double* shifts, double* logs);
+  bool (*band_vectors)(const double* band, Index order, const double* shifts, const double* start,
+                       double tolerance, double* work, double* out);
   // quantise.hpp and integer_product.hpp; null where BLAS in float32 is as fast
   void (*quantise)(Rows<float> x, std::uint32_t seed, std::int32_t* words, float* steps,
                    float* squares);
-  void (*integer_product)(QuantisedBlock a, QuantisedBlock b, bool upper, bool add, float* c,
-                          Index stride);
+  void (*integer_product)(QuantisedBlock a, QuantisedBlock b, const std::int32_t* next, bool upper,
+                          bool add, float* c, Index stride);
 };
 
 extern const Kernels kPortableKernels;

@@ -58,6 +58,10 @@ struct Vec {
   }
   friend Vec plus_product(Vec c, Vec a, Vec b) { return c + a * b; }
   friend Vec minus_product(Vec c, Vec a, Vec b) { return c - a * b; }
+  friend void interleave(Vec a, Vec b, Vec& low, Vec& high) {
+    low = each([&](int i) { return (i % 2 == 0 ? a : b).lane[i / 2]; });
+    high = each([&](int i) { return (i % 2 == 0 ? a : b).lane[(width + i) / 2]; });
+  }
   friend Vec lesser(Vec a, Vec b) {
     return each([&](int i) { return a.lane[i] < b.lane[i] ? a.lane[i] : b.lane[i]; });
   }

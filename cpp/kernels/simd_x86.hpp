@@ -109,6 +109,28 @@ inline Doubles minus_product(Doubles c, Doubles a, Doubles b) {
 }
 inline Doubles lesser(Doubles a, Doubles b) { return {MM(min_pd)(a.v, b.v)}; }
 
+// low and high together are a₀ b₀ a₁ b₁ …
+#if SVCCA_BITS == 512
+inline void interleave(Floats a, Floats b, Floats& low, Floats& high) {
+  const __m512i first = _mm512_set_epi32(23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0);
+  low.v = _mm512_permutex2var_ps(a.v, first, b.v);
+  high.v = _mm512_permutex2var_ps(a.v, _mm512_add_epi32(first, _mm512_set1_epi32(8)), b.v);
+}
+inline void interleave(Doubles a, Doubles b, Doubles& low, Doubles& high) {
+  low.v = _mm512_permutex2var_pd(a.v, _mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), b.v);
+  high.v = _mm512_permutex2var_pd(a.v, _mm512_set_epi64(15, 7, 14, 6, 13, 5, 12, 4), b.v);
+}
+#else
+inline void interleave(Floats a, Floats b, Floats& low, Floats& high) {
+  low.v = _mm256_permute2f128_ps(_mm256_unpacklo_ps(a.v, b.v), _mm256_unpackhi_ps(a.v, b.v), 0x20);
+  high.v = _mm256_permute2f128_ps(_mm256_unpacklo_ps(a.v, b.v), _mm256_unpackhi_ps(a.v, b.v), 0x31);
+}
+inline void interleave(Doubles a, Doubles b, Doubles& low, Doubles& high) {
+  low.v = _mm256_permute2f128_pd(_mm256_unpacklo_pd(a.v, b.v), _mm256_unpackhi_pd(a.v, b.v), 0x20);
+  high.v = _mm256_permute2f128_pd(_mm256_unpacklo_pd(a.v, b.v), _mm256_unpackhi_pd(a.v, b.v), 0x31);
+}
+#endif
+
 // 32-bit words, each an integer or a pair of 16-bit integers.
 struct Words {
   static constexpr int width = SVCCA_BITS / 32;

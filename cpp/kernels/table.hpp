@@ -1,7 +1,11 @@
 // Gathers the kernels into a table. Include it after one of the simd_*.hpp headers.
 #pragma once
 
+#include "kernels/band_chase.hpp"
+#include "kernels/band_shifts.hpp"
 #include "kernels/columns.hpp"
+#include "kernels/panel_products.hpp"
+#include "kernels/panel_qr.hpp"
 #include "kernels/resolvent.hpp"
 #include "kernels/small_gram.hpp"
 #include "kernels/triangles.hpp"
@@ -17,16 +21,23 @@ namespace {
 
 template <class T>
 constexpr RealKernels<T> real_table() noexcept {
-  return {triangle_table<T>(), add_moments<T>, centre<T, float>,
-          centre<T, double>,   dot<T>,         tridiagonalise<T>};
+  return {triangle_table<T>(), add_moments<T>,   centre<T, float>, centre<T, double>, dot<T>,
+          tridiagonalise<T>,   times_squares<T>, cross_rows<T>,    turn_square<T>,    panel_qr<T>};
 }
 
 // Constant, so that loading the library runs no code from this instruction set.
 constexpr Kernels make_table(const char* name) noexcept {
-  Kernels table{name,       real_table<float>(), real_table<double>(),
-                small_gram, resolvent_traces,    nullptr,
-                nullptr};
+  Kernels table{};
+  table.name = name;
+  table.f32 = real_table<float>();
+  table.f64 = real_table<double>();
+  table.small_gram = small_gram;
+  table.resolvent_traces = resolvent_traces;
+  table.band_chase = band_chase;
+  table.log_determinants = log_determinants;
+  table.band_vectors = band_vectors;
 #ifdef SVCCA_BITS
+  table.beats_blas = true;
   table.quantise = quantise;
   table.integer_product = integer_product;
 #endif

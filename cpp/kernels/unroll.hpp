@@ -5,12 +5,30 @@
 
 #ifdef _MSC_VER
 #define SVCCA_INLINE __forceinline
+#define SVCCA_FLAT
+#define SVCCA_APART __declspec(noinline)
 #else
 #define SVCCA_INLINE inline __attribute__((always_inline))
+#define SVCCA_FLAT __attribute__((flatten))  // inlines even the bodies of nested loops
+#define SVCCA_APART __attribute__((noinline))
 #endif
 
 namespace svcca {
 namespace {
+
+// A hint only: the address need not be valid.
+SVCCA_INLINE void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
+// The same, into the second-level cache.
+SVCCA_INLINE void prefetch_far([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address, 0, 2);
+#endif
+}
 
 template <class Body, int... kIndices>
 SVCCA_INLINE void unroll_over(const Body& body, std::integer_sequence<int, kIndices...> /*all*/) {

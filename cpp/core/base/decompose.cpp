@@ -1,6 +1,6 @@
 #include "core/base/decompose.hpp"
 
-#include "kernels/dispatch.hpp"
+#include "core/base/tiled_product.hpp"
 
 namespace svcca {
 namespace {
@@ -8,21 +8,16 @@ namespace {
 using lapack::Int;
 using lapack::kIsComplex;
 using lapack::Routine;
+using lapack::with_work;
 
-// Calls run(work, size) twice: to ask LAPACK how much work space it wants, then with that much.
-template <class T, class Run>
-void with_work(Matrix<T>& work, Run run) {
-  T wanted = 0;
-  run(&wanted, Int{-1});
-  work.reshape(static_cast<Index>(std::real(wanted)) + 1, 1);
-  run(work.data, work.rows);
-}
+constexpr Index kBlockRoom = 128;  // more than any blocked routine asks for, a row or column
 
 // LAPACK's own driver, which scales the matrix if it must.
 template <class T>
 Eigenpairs<T> eigen_by_driver(ConstView<T> a) {
   static const Routine<T> driver(kIsComplex<T> ? "heevd" : "syev");
   const Index order = a.rows;
+  if (kIsComplex<T>) lapack::require_fits(2 * order * order + kBlockRoom * order);
   Eigenpairs<T> out{std::vector<double>(order), clone(a)};
   Matrix<T> work;
   with_work(work, [&](T* space, Int size) {
@@ -53,85 +48,6 @@ bool has_moderate_scale(ConstView<double> upper) {
 }  // namespace
 
 template <class T>
-void Tridiagonal<T>::reduce(View<T> a, T* tau) {
-  const Index size = padded(a.rows);
-  work_.reshape(size, size / 2 + kPanel);
-  diagonal.resize(a.rows);
-  off_diagonal.assign(a.rows, 0);
-  real_kernels<T>().tridiagonalise(a.data, a.rows, a.stride, work_.data, diagonal.data(),
-                                   off_diagonal.data(), tau);
-}
-
-template class Tridiagonal<float>;
-template class Tridiagonal<double>;
-
-bool SymmetricEigen::compute(ConstView<double> a, bool with_vectors) {
-  static const Routine<double> sytrd("sytrd");
-  static const Routine<double> stedc("stedc");
-  // Beyond the last-level cache, LAPACK's blocked updates move less memory than our single pass.
-  constexpr Index kLargestInCache = 1280;
-
-  const Index order = a.rows;
-  copy(a, reflectors_.reshape(order, order));
-  tau_.reshape(order, 1);
-  auto& values = reduced_.diagonal;
-  auto& off = reduced_.off_diagonal;
-  if (order <= kLargestInCache) {
-    reduced_.reduce(reflectors_, tau_.data);
-  } else {
-    values.resize(order);
-    off.resize(order);
-    with_work(work_, [&](double* work, Int size) {
-      sytrd.checked('U', order, reflectors_.data, order, values.data(), off.data(), tau_.data, work,
-                    size);
-    });
-  }
-
-  vectors_.reshape(order, order);
-  work_.reshape(1 + 4 * order + order * order, 1);
-  integers_.reshape(3 + 5 * order, 1);
-  const int status =
-      stedc.info(with_vectors ? 'I' : 'N', order, values.data(), off.data(), vectors_.data, order,
-                 work_.data, work_.rows, integers_.data, integers_.rows);
-  std::reverse(values.begin(), values.end());
-  return status == 0;
-}
-
-// What LAPACK's ormtr does, but by two plain products a block of reflectors, I − V S Vᵀ. Its own
-// triangular products and row copies take nearly as long again.
-template <class T>
-void SymmetricEigen::leading_vectors(View<T> out, Index skipped) const {
-  static const Routine<double> larft("larft");
-  static const Routine<double> trmm("trmm");
-  constexpr Index kBlock = 96;
-  const Index order = vectors_.rows;
-  for (Index j = 0; j < out.cols; ++j)
-    copy(vectors_.columns(order - 1 - skipped - j, 1), out.columns(j, 1));
-
-  const Index most = std::min(kBlock, order);
-  Matrix<double> v(order, most), s(most, most);
-  Matrix<T> narrow(order, most), inner(most, out.cols);
-  for (Index first = 0; first < order - 1; first += kBlock) {
-    const Index count = std::min(kBlock, order - 1 - first);
-    const Index rows = first + count;
-    fill(v.reshape(rows, count), 0.0);
-    for (Index j = 0; j < count; ++j) {
-      *std::copy_n(reflectors_.col(first + j + 1), first + j, v.col(j)) = 1;
-    }
-    larft('B', 'C', rows, count, v.data, v.stride, tau_.data + first, s.data, s.stride);
-    const View<T> top = out.row_range(0, rows);
-    copy(v, narrow.reshape(rows, count));
-    multiply<T>(narrow, Op::kAdjoint, top, Op::kPlain, inner.reshape(count, out.cols));
-    trmm('R', 'L', 'N', 'N', rows, count, -1.0, s.data, s.stride, v.data, v.stride);
-    copy(v, narrow);
-    multiply<T>(narrow, Op::kPlain, inner, Op::kPlain, top, 1);
-  }
-}
-
-template void SymmetricEigen::leading_vectors(View<float>, Index) const;
-template void SymmetricEigen::leading_vectors(View<double>, Index) const;
-
-template <class T>
 Eigenpairs<T> hermitian_eigen(ConstView<T> a) {
   if constexpr (!kIsComplex<T>) {
     if (SymmetricEigen eigen; has_moderate_scale(a) && eigen.compute(a)) {
@@ -146,11 +62,19 @@ Eigenpairs<T> hermitian_eigen(ConstView<T> a) {
 template Eigenpairs<double> hermitian_eigen(ConstView<double>);
 template Eigenpairs<Complex> hermitian_eigen(ConstView<Complex>);
 
+Index gesdd_room(Index rows, Index cols) {
+  const Index count = std::min(rows, cols);
+  // The real routine asks for up to 4 count². The complex one indexes one of these.
+  return std::max(5 * count * count, 2 * count * (rows + cols)) + kBlockRoom * (rows + cols);
+}
+
 template <class T>
 void BasicSvd<T>::run(ConstView<T> a, char job) {
   static const Routine<T> gesdd("gesdd");
   static const Routine<T> gesvd("gesvd");
   const Index count = std::min(a.rows, a.cols);
+  if (job != 'N')
+    lapack::require_fits(2 * count * count + kBlockRoom * (a.rows + a.cols));  // gesvd
   values.resize(count);
   u.reshape(a.rows, job == 'A' ? a.rows : job == 'S' ? count : 0);
   vt.reshape(job == 'A' ? a.cols : count, job == 'N' ? 0 : a.cols);
@@ -158,14 +82,16 @@ void BasicSvd<T>::run(ConstView<T> a, char job) {
 
   // The complex routines take one more argument: real work space.
   const auto solve = [&](auto... reals) {
-    int status = 0;
-    copy(a, copy_.reshape(a.rows, a.cols));
-    with_work(work_, [&](T* work, Int size) {
-      status = gesdd.info(job, a.rows, a.cols, copy_.data, copy_.stride, values.data(), u.data,
-                          u.stride, vt.data, vt.stride, work, size, reals..., integers_.data);
-    });
+    int status = 1;
+    if (job == 'N' || lapack::fits(gesdd_room(a.rows, a.cols))) {
+      copy(a, copy_.reshape(a.rows, a.cols));
+      with_work(work_, [&](T* work, Int size) {
+        status = gesdd.info(job, a.rows, a.cols, copy_.data, copy_.stride, values.data(), u.data,
+                            u.stride, vt.data, vt.stride, work, size, reals..., integers_.data);
+      });
+    }
     if (status == 0) return;
-    copy(a, copy_);
+    copy(a, copy_.reshape(a.rows, a.cols));
     with_work(work_, [&](T* work, Int size) {
       gesvd.checked(job, job, a.rows, a.cols, copy_.data, copy_.stride, values.data(), u.data,
                     u.stride, vt.data, vt.stride, work, size, reals...);
@@ -185,7 +111,9 @@ template class BasicSvd<Complex>;
 std::vector<double> singular_values(ConstView<double> a, double tolerance) {
   const Index order = std::min(a.rows, a.cols);
   auto gram = zeros<double>(order, order);
-  multiply_by_adjoint<double>(a, a.rows == order ? Op::kPlain : Op::kAdjoint, gram);
+  Packed<double> packed;
+  packed.assign(a, a.rows == order ? Op::kPlain : Op::kAdjoint);
+  multiply_tiled<double, double>(packed, packed, Shape::kUpper, false, gram);
   // From the Gram matrix, σ errs by about ε σ₁² / σ.
   const double smallest = DBL_EPSILON / tolerance;
   if (SymmetricEigen eigen; has_moderate_scale(gram) && eigen.compute(gram, false) &&
@@ -217,6 +145,7 @@ void rotate_by_qr(View<T> a, View<T> b) {
   static const Routine<T> geqrf("geqrf");
   static const Routine<T> ormqr(kIsComplex<T> ? "unmqr" : "ormqr");
   const Matrix<T> tau(std::min(a.rows, a.cols), 1);
+  lapack::require_fits(kBlockRoom * std::max(a.cols, b.cols));
   Matrix<T> work;
   with_work(work, [&](T* space, Int size) {
     geqrf.checked(a.rows, a.cols, a.data, a.stride, tau.data, space, size);

@@ -5,42 +5,9 @@
 #include <cmath>
 #include <vector>
 
-#include "core/base/lapack.hpp"
+#include "core/base/symmetric_eigen.hpp"
 
 namespace svcca {
-
-// A symmetric matrix reduced to tridiagonal form.
-template <class T>
-class Tridiagonal {
- public:
-  std::vector<double> diagonal;
-  std::vector<double> off_diagonal;  // its last entry is zero
-
-  // Reads a's upper triangle. If tau is given, the reflectors are left in a and tau.
-  void reduce(View<T> a, T* tau = nullptr);
-
- private:
-  Matrix<T> work_;
-};
-
-// A = V diag(values) Vᵀ, values descending. Only the vectors asked for are formed.
-class SymmetricEigen {
- public:
-  // Reads a's upper triangle, whose norm must be within 1e±100. False if the iteration failed.
-  [[nodiscard]] bool compute(ConstView<double> a, bool with_vectors = true);
-
-  [[nodiscard]] const std::vector<double>& values() const { return reduced_.diagonal; }
-
-  // Fills the columns of out with the leading eigenvectors, after the first `skipped`. They are
-  // found in float64, so in float32 they err only by rounding, however close their eigenvalues are.
-  template <class T>
-  void leading_vectors(View<T> out, Index skipped = 0) const;
-
- private:
-  Tridiagonal<double> reduced_;
-  Matrix<double> reflectors_, tau_, vectors_, work_;
-  Matrix<lapack::Int> integers_;
-};
 
 // A = V diag(values) Vᴴ, values descending.
 template <class T>
@@ -53,7 +20,11 @@ struct Eigenpairs {
 template <class T>
 Eigenpairs<T> hermitian_eigen(ConstView<T> a);
 
-// A = U diag(values) Vᴴ: by gesdd, or by the slower gesvd if that does not converge.
+// A bound on every size that gesdd works out when it finds vectors.
+Index gesdd_room(Index rows, Index cols);
+
+// A = U diag(values) Vᴴ: by gesdd, or by the slower gesvd if that does not converge, or if its work
+// space is beyond LAPACK's integers.
 template <class T>
 class BasicSvd {
  public:

@@ -40,8 +40,12 @@ Address address_of(const std::string& name) {
   return found->second;
 }
 
+bool fits(Int value) {
+  return value <= std::numeric_limits<std::int32_t>::max() || library().bits == 64;
+}
+
 void require_fits(Int value) {
-  if (value > std::numeric_limits<std::int32_t>::max() && library().bits == 32) {
+  if (!fits(value)) {
     throw std::length_error("a size of " + std::to_string(value) +
                             " is too large for this SciPy's 32-bit LAPACK");
   }

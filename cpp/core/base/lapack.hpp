@@ -34,6 +34,7 @@ void bind(std::unordered_map<std::string, Address> routines);
 int integer_bits();
 
 Address address_of(const std::string& name);
+bool fits(Int value);  // in one of LAPACK's integers
 void require_fits(Int value);
 
 template <class T>
@@ -87,6 +88,16 @@ class Routine {
   std::string name_;
   Address address_;
 };
+
+// Calls run(work, size) twice: to ask LAPACK how much work space it wants, then with that much.
+// LAPACK works that out in its own integers, so callers must check any size that grows as a square.
+template <class T, class Run>
+void with_work(Matrix<T>& work, Run run) {
+  T wanted = 0;
+  run(&wanted, Int{-1});
+  work.reshape(static_cast<Index>(std::real(wanted)) + 1, 1);
+  run(work.data, work.rows);
+}
 
 static_assert(sizeof(Index) == sizeof(Int), "svcca needs a 64-bit platform");
 

@@ -9,6 +9,7 @@
 #include <new>
 #include <type_traits>
 
+#include "core/base/pages.hpp"
 #include "kernels/kernels.hpp"
 
 namespace svcca {
@@ -72,6 +73,7 @@ class Matrix : public View<T> {
       capacity_ = step * n_cols;
       entries = static_cast<T*>(::operator new(capacity_ * sizeof(T), kAlignment));
       memory_.reset(entries);
+      advise_huge_pages(entries, capacity_ * Index{sizeof(T)});
     }
     static_cast<View<T>&>(*this) = {entries, n_rows, n_cols, step};
     return *this;

@@ -20,6 +20,7 @@ std::byte* obtain(Index size) {
   if (size >= kFewestMapped) {
     void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) throw std::bad_alloc();
+    advise_huge_pages(mapped, size);
     return static_cast<std::byte*>(mapped);
   }
 #endif
@@ -27,6 +28,18 @@ std::byte* obtain(Index size) {
 }
 
 }  // namespace
+
+void advise_huge_pages([[maybe_unused]] void* bytes, [[maybe_unused]] Index size) {
+#ifdef MADV_HUGEPAGE
+  constexpr Index kHuge = Index{2048} * 1024;
+  const Index before =
+      (kHuge - static_cast<Index>(reinterpret_cast<std::uintptr_t>(bytes) % kHuge)) % kHuge;
+  if (size - before >= kHuge) {
+    madvise(static_cast<std::byte*>(bytes) + before, (size - before) / kHuge * kHuge,
+            MADV_HUGEPAGE);
+  }
+#endif
+}
 
 Pages::Pages(Index size) : bytes_(obtain(size), Release{size}) {}
 

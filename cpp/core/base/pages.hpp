@@ -11,6 +11,9 @@
 
 namespace svcca {
 
+// Asks the system to back a large run with huge pages, which spares most of its faults.
+void advise_huge_pages(void* bytes, Index size);
+
 class Pages {
  public:
   Pages() = default;

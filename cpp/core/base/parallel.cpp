@@ -78,6 +78,7 @@ class Team {
   explicit Team(const Job& given) : job(given) {}
 
   const Job& job;
+  std::atomic<int> busy{1};
 
   // Works on the loop, with whoever is or becomes idle, until every item has been taken.
   void lead(Loop& loop) {
@@ -120,8 +121,10 @@ class Team {
   void help(Loop& loop, std::unique_lock<std::mutex>& lock) {
     const int seat = loop.seated++;
     ++loop.helping;
+    ++busy;
     lock.unlock();
     loop.work(seat);
+    --busy;
     announce([&] { --loop.helping; });
     lock.lock();
   }
@@ -162,6 +165,7 @@ void run_outermost(Loop& loop, const Job& job) {
     own_team = &team;
     if (joined++ == 0) {
       team.lead(loop);
+      --team.busy;
       team.help_until([&] { return loop.helping == 0; });
       team.disband();
     } else {
@@ -195,6 +199,8 @@ void share(Index count, const LoopBody& body) {
 }
 
 int team_size() { return own_team != nullptr ? own_team->job.workers() : 1; }
+
+int idle_workers() { return own_team != nullptr ? team_size() - own_team->busy : 0; }
 
 void set_blas_limits(std::vector<BlasLimit> limits) { blas_limits() = std::move(limits); }
 

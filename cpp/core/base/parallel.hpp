@@ -50,6 +50,9 @@ void parallel_for(Index count, const Job& job, const LoopBody& body,
 void share(Index count, const LoopBody& body);
 int team_size();
 
+// How many of them have nothing to do just now: for cutting work whose bits no cut can change.
+int idle_workers();
+
 // Shares out use(first, size, worker) over nearly equal parts of [0, count), each at most about
 // `most` long and, but for the last, a multiple of 16.
 template <class Use>

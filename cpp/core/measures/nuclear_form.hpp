@@ -8,7 +8,7 @@
 namespace svcca {
 
 template <class T>
-BlockSource<T> basis_of(const Factors& factors, const Job& job) {
+BlockSource<T> basis_of(const FactorsIn<T>& factors, const Job& job) {
   return [&](const BasisSink<T>& sink) { stream_basis<T>(factors, job, sink); };
 }
 

@@ -21,43 +21,61 @@ PerColumn least_noise(Index samples, Index columns, double mass) {
   return {sum, sum / static_cast<double>(columns)};
 }
 
+// Blocks may arrive on any thread, so what they add up to is summed afterwards, in order.
+template <class T>
+std::vector<double> row_sums(ConstView<T> parts, Index rows) {
+  std::vector<double> sums(rows);
+  for (Index part = 0; part < parts.cols; ++part) {
+    for (Index j = 0; j < rows; ++j) sums[j] += parts(j, part);
+  }
+  return sums;
+}
+
 FastEncoding to_int16(Index samples, Index columns, const BlockSource<float>& source) {
-  FastEncoding out{Draft(shaped(Storage::kInt16, samples, columns)), std::vector<double>(columns)};
+  Draft draft(shaped(Storage::kInt16, samples, columns));
   const Index size = quantised_block_rows(samples);
-  std::vector<float> squares(padded(columns));
-  std::vector<double> noise(columns);
+  const Matrix<float> squares(padded(columns), draft.blocks());
   source([&](Index first, ConstView<float> block) {
     for (Index at = 0; at < block.cols; at += size) {
       const Index index = (first + at) / size;
-      quantise_block(block.columns(at, std::min(size, block.cols - at)), index,
-                     out.draft.words(index), out.draft.steps(index), squares.data(), noise.data());
-      for (Index j = 0; j < columns; ++j) out.squared_lengths[j] += squares[j];
+      quantise_block(block.columns(at, std::min(size, block.cols - at)), index, draft.words(index),
+                     draft.steps(index), squares.col(index));
     }
   });
-  for (const double variance : noise) out.draft.noise.include(variance);
-  return out;
+  draft.noise = noise_of({draft.steps(0), columns, draft.blocks(), padded(columns)});
+  return {std::move(draft), row_sums<float>(squares, columns)};
 }
 
 FastEncoding to_float32(Index samples, Index columns, const BlockSource<float>& source) {
-  FastEncoding out{Draft(shaped(Storage::kFloat32, samples, columns)),
-                   std::vector<double>(columns)};
-  source([&, lengths = out.squared_lengths.data()](Index first, ConstView<float> block) {
-    copy(block, out.draft.dense<float>().columns(first, block.cols));
+  Draft draft(shaped(Storage::kFloat32, samples, columns));
+  const auto squares = zeros<double>(columns, ceil_div(samples, kStripSamples));
+  source([&](Index first, ConstView<float> block) {
+    copy(block, draft.dense<float>().columns(first, block.cols));
+    double* lengths = squares.col(first / kStripSamples);
     for (Index i = 0; i < block.cols; ++i) {
       for (Index j = 0; j < columns; ++j) lengths[j] += double{block(j, i)} * block(j, i);
     }
   });
-  return out;
+  return {std::move(draft), row_sums<double>(squares, columns)};
 }
 
 }  // namespace
 
 void quantise_block(ConstView<float> block, Index index, std::int32_t* words, float* steps,
-                    float* squares, double* noise) {
+                    float* squares) {
   kernels().quantise({block.data, block.cols, block.rows, block.stride},
                      static_cast<std::uint32_t>(index), words, steps, squares);
+}
+
+PerColumn noise_of(ConstView<float> steps) {
+  std::vector<float> largest(steps.rows);
+  for (Index block = 0; block < steps.cols; ++block) {
+    for (Index j = 0; j < steps.rows; ++j) largest[j] = std::max(largest[j], steps(j, block));
+  }
   // An error with mean zero inside an interval one step wide has at most this variance.
-  for (Index j = 0; j < block.rows; ++j) noise[j] = std::max(noise[j], 0.25 * steps[j] * steps[j]);
+  PerColumn noise;
+  for (const double step : largest) noise.include(0.25 * step * step);
+  return noise;
 }
 
 Draft encode_exact(Index samples, Index columns, const BlockSource<double>& source) {
@@ -79,8 +97,8 @@ FastEncoding encode_fast(Index samples, Index columns, double mass,
 
 BlockSource<float> narrowed(BlockSource<double> source) {
   return [source = std::move(source)](const BasisSink<float>& sink) {
-    Matrix<float> narrow;
     source([&](Index first, ConstView<double> block) {
+      Matrix<float> narrow;
       copy(block, narrow.reshape_padded(block.rows, block.cols));
       sink(first, narrow);
     });

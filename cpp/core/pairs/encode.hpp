@@ -29,9 +29,12 @@ FastEncoding encode_fast(Index samples, Index columns, double mass,
 // The same blocks, rounded to float32.
 BlockSource<float> narrowed(BlockSource<double> source);
 
-// Quantises block `index` of a matrix, columns × rows with zero padding. Raises each column's
-// entry of `noise` to its variance in this block, and writes its squared length to `squares`.
+// Quantises block `index` of a matrix, columns × rows with zero padding, and writes each column's
+// squared length to `squares`.
 void quantise_block(ConstView<float> block, Index index, std::int32_t* words, float* steps,
-                    float* squares, double* noise);
+                    float* squares);
+
+// The variance of an entry's error in each column, at most, from its steps: columns × blocks.
+PerColumn noise_of(ConstView<float> steps);
 
 }  // namespace svcca

@@ -6,6 +6,7 @@
 
 #include "core/base/tolerances.hpp"
 #include "core/pairs/encode.hpp"
+#include "core/pairs/integer_tiles.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -18,68 +19,81 @@ double first_order(ProductError error) {
   return error.bias + kDeviations * std::sqrt(error.variance);
 }
 
+}  // namespace
+
+// tr √G for G = MMᵀ, each of whose eigenvalues is uncertain by `epsilon` ‖G‖ and by M's noise.
 template <class T>
-Estimate root_of(Tridiagonal<T>& t, double epsilon, ProductError error, StageClock& clock) {
-  clock.lap(Stage::kTridiagonal);
+Estimate NuclearNorm::Reduction<T>::root(double epsilon, ProductError error, StageClock& clock) {
+  constexpr Index kSmallestBand = sizeof(T) == 4 ? 500 : 400;  // where one pass leaves the cache
+  clock.lap(Stage::kGram);
   // Noise in M raises each eigenvalue of MMᵀ by energy / order on average, and some by more.
-  const double noise = 1.5 * error.energy / static_cast<double>(t.diagonal.size());
-  const Estimate sum = trace_sqrt(t.diagonal, t.off_diagonal, epsilon, noise);
+  const double noise = 1.5 * error.energy / static_cast<double>(gram.rows);
+  Estimate sum{};
+  if (gram.rows < kSmallestBand) {
+    tridiagonal.reduce(gram);
+    clock.lap(Stage::kReduction);
+    trace = std::accumulate(tridiagonal.diagonal.begin(), tridiagonal.diagonal.end(), 0.0);
+    sum = trace_sqrt(tridiagonal.diagonal, tridiagonal.off_diagonal, epsilon, noise);
+  } else {
+    band.reduce(gram);
+    clock.lap(Stage::kReduction);
+    trace = band.trace();
+    sum = trace_sqrt(band.rows.columns(0, gram.rows), band.norm_bound(), epsilon, noise);
+  }
   clock.lap(Stage::kQuadrature);
   return {sum.value, sum.error + first_order(error)};
 }
-
-}  // namespace
 
 // Rounding M once more, to 16 bits, makes MMᵀ exact and twice as fast.
 void NuclearNorm::integer_gram(ConstView<float> m, ProductError& error) {
   constexpr Index kBlock = 256;
   // Dithers are seeded by block, and these must differ from those of the operands.
   constexpr Index kFirstSeed = 1U << 31U;
-  words_.reshape(padded(m.rows), kBlock / 2);
-  steps_.reshape(padded(m.rows), 2);
-  fill(noise_.reshape(m.rows, 1), 0.0);
-  for (Index first = 0; first < m.cols; first += kBlock) {
-    const Index count = std::min(kBlock, m.cols - first);
-    quantise_block(m.columns(first, count), kFirstSeed + first, words_.data, steps_.col(0),
-                   steps_.col(1), noise_.data);
-    const QuantisedBlock block{words_.data, steps_.data, ceil_div(count, 2), m.rows};
-    kernels().integer_product(block, block, true, first > 0, single_gram_.data,
-                              single_gram_.stride);
-  }
-  const double noise = std::accumulate(noise_.data, noise_.data + m.rows, 0.0);
+  const Index blocks = ceil_div(m.cols, kBlock);
+  words_.reshape(padded(m.rows) * kBlock / 2, blocks);
+  steps_.reshape(padded(m.rows), 2 * blocks);
+  const auto size = [&](Index block) { return std::min(kBlock, m.cols - block * kBlock); };
+  share(blocks, [&](Index block, int) {
+    quantise_block(m.columns(block * kBlock, size(block)), kFirstSeed + block * kBlock,
+                   words_.col(block), steps_.col(block), steps_.col(blocks + block));
+  });
+  const QuantisedBlocks quantised = [&](Index block) {
+    return QuantisedBlock{words_.col(block), steps_.col(block), ceil_div(size(block), 2), m.rows};
+  };
+  multiply_quantised(quantised, quantised, blocks, Shape::kUpper, single_.gram);
+  const double noise = noise_of(steps_.columns(0, blocks).row_range(0, m.rows)).sum;
   error.variance += noise;
   error.energy += noise * static_cast<double>(m.cols);
 }
 
 Estimate NuclearNorm::in_single(ConstView<float> m, ProductError error, StageClock& clock) {
-  single_gram_.reshape_padded(m.rows, m.rows);
+  single_.gram.reshape_padded(m.rows, m.rows);
   double trace = 0;
   if (kernels().integer_product != nullptr) {
     integer_gram(m, error);
-    for (Index i = 0; i < m.rows; ++i) trace += single_gram_(i, i);
+    for (Index i = 0; i < m.rows; ++i) trace += single_.gram(i, i);
   } else {
-    multiply_by_adjoint<float>(m, Op::kPlain, single_gram_);
+    single_.packed.assign(m, Op::kPlain);
+    multiply_tiled<float, float>(single_.packed, single_.packed, Shape::kUpper, false,
+                                 single_.gram);
     trace = kernels().f32.dot(m.data, m.data, m.stride * m.cols);
   }
-  clock.lap(Stage::kGram);
-  single_reduced_.reduce(single_gram_);
+  const Estimate sum = single_.root(FLT_EPSILON, error, clock);
   // Rounding that leans one way shows in the trace, which neither step should change.
-  const auto& diagonal = single_reduced_.diagonal;
-  const double lean = std::abs(std::accumulate(diagonal.begin(), diagonal.end(), -trace)) / trace;
-  const Estimate sum = root_of(single_reduced_, FLT_EPSILON, error, clock);
+  const double lean = std::abs(single_.trace - trace) / trace;
   return {sum.value, sum.error + lean * sum.value};
 }
 
 Estimate NuclearNorm::in_double(ConstView<double> m, ProductError error, StageClock& clock) {
-  double_gram_.reshape_padded(m.rows, m.rows);
+  double_.gram.reshape_padded(m.rows, m.rows);
   if (m.rows < kSmallOrder) {
-    kernels().small_gram(m.data, m.rows, m.cols, m.stride, double_gram_.data);
+    kernels().small_gram(m.data, m.rows, m.cols, m.stride, double_.gram.data);
   } else {
-    multiply_by_adjoint<double>(m, Op::kPlain, double_gram_);
+    double_.packed.assign(m, Op::kPlain);
+    multiply_tiled<double, double>(double_.packed, double_.packed, Shape::kUpper, false,
+                                   double_.gram);
   }
-  clock.lap(Stage::kGram);
-  double_reduced_.reduce(double_gram_);
-  return root_of(double_reduced_, 2 * DBL_EPSILON, error, clock);
+  return double_.root(2 * DBL_EPSILON, error, clock);
 }
 
 Estimate NuclearNorm::by_svd(ConstView<double> m, ProductError error, StageClock& clock) {

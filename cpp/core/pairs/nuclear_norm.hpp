@@ -27,11 +27,21 @@ class NuclearNorm {
   Estimate by_svd(ConstView<double> m, ProductError error, StageClock& clock);
   void integer_gram(ConstView<float> m, ProductError& error);
 
-  Matrix<float> single_gram_, steps_;
-  Matrix<double> double_gram_, noise_;
+  template <class T>
+  struct Reduction {
+    Packed<T> packed;
+    Matrix<T> gram;
+    Tridiagonal<T> tridiagonal;
+    Band<T> band;
+    double trace = 0;  // after the reduction
+
+    Estimate root(double epsilon, ProductError error, StageClock& clock);
+  };
+
+  Reduction<float> single_;
+  Reduction<double> double_;
+  Matrix<float> steps_;
   Matrix<std::int32_t> words_;
-  Tridiagonal<float> single_reduced_;
-  Tridiagonal<double> double_reduced_;
   Svd svd_;
 };
 

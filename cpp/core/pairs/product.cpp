@@ -2,7 +2,7 @@
 
 #include <cfloat>
 
-#include "core/base/lapack.hpp"
+#include "core/pairs/integer_tiles.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -10,10 +10,12 @@ namespace {
 
 // A float32 sum of N like terms can round the same way every time, and so err by N ε / 6 of its
 // value. Sums are therefore cut into blocks, blocks into runs, and runs are added in float64.
+constexpr double kRunRounding = kRunOfBlocks * FLT_EPSILON / 6;
 constexpr Index kSingleBlock = 192;
-constexpr Index kRun = 16;
-constexpr double kRunRounding = kRun * FLT_EPSILON / 6;
 constexpr double kSingleRounding = kSingleBlock * FLT_EPSILON / 6 + kRunRounding;
+
+// Below this many rows, laying the factors out costs more than our kernels gain.
+constexpr Index kFewestTiled = 96;
 
 // Some samples of any operand in float64, in place if it is stored so.
 ConstView<double> widened(const Operand& p, Index block, Matrix<double>& room) {
@@ -45,31 +47,43 @@ ProductError inherited_error(const Operand& a, const Operand& b) {
 
 }  // namespace
 
-template <class AddBlock>
-void Product::sum_in_single(const Operand& a, const Operand& b, Index blocks, const Job& job,
-                            AddBlock add_block) {
+void Product::compute(ConstView<float> a, ConstView<float> b, const Job& job) {
   is_single_ = true;
-  single_.reshape_padded(a.columns, b.columns);
-  const bool many_runs = blocks > kRun;
-  if (many_runs) fill(double_.reshape(a.columns, b.columns), 0.0);
-  for (Index block = 0; block < blocks; ++block) {
-    job.throw_if_cancelled();
-    add_block(block, block % kRun != 0);
-    if (many_runs && (block % kRun == kRun - 1 || block == blocks - 1)) add(single_, double_);
-  }
-  if (many_runs) copy(double_, single_);
+  single_.reshape_padded(a.rows, b.rows);
+  double_.reshape(a.rows, b.rows);
+  share_range(b.rows, 384, [&](Index column, Index width, int) {
+    const View<float> run = single_.columns(column, width);
+    const View<double> total = double_.columns(column, width);
+    fill(total, 0.0);
+    for (Index first = 0, block = 0; first < a.cols; first += kSingleBlock, ++block) {
+      job.throw_if_cancelled();
+      const Index count = std::min(kSingleBlock, a.cols - first);
+      multiply<float>(a.columns(first, count), Op::kPlain,
+                      b.columns(first, count).row_range(column, width), Op::kAdjoint, run,
+                      block % kRunOfBlocks != 0 ? 1.F : 0.F);
+      if ((block + 1) % kRunOfBlocks == 0 || first + count == a.cols) add(run, total);
+    }
+    copy(total, run);
+  });
 }
 
 void Product::compute(ConstView<double> a, ConstView<double> b, const Job& job) {
-  constexpr Index kBlock = 4096;  // short enough to notice a cancellation
+  const bool tiled = std::min(a.rows, b.rows) >= kFewestTiled;
+  const Index size = tiled ? 1024 : 4096;  // short enough to notice a cancellation
   error = {};
   is_single_ = false;
   double_.reshape_padded(a.rows, b.rows);
-  for (Index first = 0; first < a.cols; first += kBlock) {
+  for (Index first = 0; first < a.cols; first += size) {
     job.throw_if_cancelled();
-    const Index count = std::min(kBlock, a.cols - first);
-    multiply<double>(a.columns(first, count), Op::kPlain, b.columns(first, count), Op::kAdjoint,
-                     double_, first > 0 ? 1 : 0);
+    const Index count = std::min(size, a.cols - first);
+    if (tiled) {
+      multiply_tiled<double, double>(a_slab_.assign(a.columns(first, count), Op::kPlain),
+                                     b_slab_.assign(b.columns(first, count), Op::kPlain),
+                                     Shape::kWhole, first > 0, double_);
+    } else {
+      multiply<double>(a.columns(first, count), Op::kPlain, b.columns(first, count), Op::kAdjoint,
+                       double_, first > 0 ? 1 : 0);
+    }
   }
 }
 
@@ -86,19 +100,13 @@ void Product::compute(const Operand& a, const Operand& b, const Job& job) {
     compute(a.dense<double>(), b.dense<double>(), job);
   } else if (both(Storage::kInt16) && kernels().integer_product != nullptr) {
     rounding = kRunRounding;
-    sum_in_single(a, b, a.blocks(), job, [&](Index block, bool keep) {
-      kernels().integer_product(a.quantised(block), b.quantised(block), false, keep, single_.data,
-                                single_.stride);
-    });
+    is_single_ = true;
+    multiply_quantised([&](Index block) { return a.quantised(block); },
+                       [&](Index block) { return b.quantised(block); }, a.blocks(), Shape::kWhole,
+                       single_.reshape_padded(a.columns, b.columns));
   } else if (both(Storage::kFloat32)) {
     rounding = kSingleRounding;
-    sum_in_single(a, b, ceil_div(a.samples, kSingleBlock), job, [&](Index block, bool keep) {
-      const Index first = block * kSingleBlock;
-      const Index count = std::min(kSingleBlock, a.samples - first);
-      multiply<float>(a.dense<float>().columns(first, count), Op::kPlain,
-                      b.dense<float>().columns(first, count), Op::kAdjoint, single_,
-                      keep ? 1.F : 0.F);
-    });
+    compute(a.dense<float>(), b.dense<float>(), job);
   } else {
     double_.reshape_padded(a.columns, b.columns);
     for (Index block = 0; block < a.blocks(); ++block) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/parallel.hpp"
+#include "core/base/tiled_product.hpp"
 #include "core/pairs/operand.hpp"
 
 namespace svcca {
@@ -29,13 +30,12 @@ class Product {
   ConstView<double> in_double();
 
  private:
-  template <class AddBlock>
-  void sum_in_single(const Operand& a, const Operand& b, Index blocks, const Job& job,
-                     AddBlock add_block);
+  void compute(ConstView<float> a, ConstView<float> b, const Job& job);
 
   bool is_single_ = false;
   Matrix<float> single_;
   Matrix<double> double_, a_block_, b_block_;
+  Packed<double> a_slab_, b_slab_;
 };
 
 }  // namespace svcca

@@ -7,8 +7,8 @@
 
 namespace svcca {
 
-enum class Stage : std::uint8_t { kProduct, kGram, kTridiagonal, kQuadrature, kSvd, kOther };
-constexpr std::array kStageNames{"product", "gram", "tridiagonal", "quadrature", "svd", "other"};
+enum class Stage : std::uint8_t { kProduct, kGram, kReduction, kQuadrature, kSvd, kOther };
+constexpr std::array kStageNames{"product", "gram", "reduction", "quadrature", "svd", "other"};
 
 class StageClock {
  public:

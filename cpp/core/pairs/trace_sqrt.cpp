@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/base/parallel.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -80,6 +81,68 @@ Estimate trace_sqrt(std::vector<double>& diagonal, std::vector<double>& off_diag
   roots *= std::sqrt(unit);
   const double doubt = delta * inverse_roots / std::sqrt(unit);
   return {roots - doubt / 2, doubt + kRuleError * roots};
+}
+
+Estimate trace_sqrt(ConstView<double> band, double bound, double epsilon, double noise) {
+  constexpr double kPi = 3.14159265358979323846;
+  constexpr double kSlack = 1.25;  // what Gershgorin's bound usually adds, for a tridiagonal
+  const auto order = static_cast<double>(band.cols);
+  const double delta =
+      epsilon * std::min(bound, kSlack) + noise + std::numeric_limits<float>::min();
+
+  // Node 0 is t = 0. The others run from under the smallest root to far above the largest.
+  const bool rough = epsilon > 1e-10;
+  const Index count = (rough ? 2 : 5) * kPanel;
+  const double lowest = std::sqrt(delta) / 2;
+  const double highest = std::sqrt(bound + delta) * (rough ? 25 : 200);
+  const double step = std::log(highest / lowest) / static_cast<double>(count - 2);
+  const auto node = [&](Index j) { return lowest * std::exp(step * static_cast<double>(j - 1)); };
+  std::array<double, 5 * kPanel> shifts{-delta};
+  std::array<double, 5 * kPanel> logs{};
+  for (Index j = 1; j < count; ++j) shifts[j] = -delta - node(j) * node(j);
+  std::atomic<bool> definite{true};
+  share(count / kPanel, [&](Index part, int) {
+    const Index j = part * kPanel;
+    if (!kernels().log_determinants(band.data, band.cols, &shifts[j], &logs[j])) definite = false;
+  });
+  if (!definite) return {0, std::numeric_limits<double>::infinity()};
+
+  double first_moment = 0;
+  double second_moment = 0;
+  for (Index i = 0; i < band.cols; ++i) {
+    const double diagonal = band(kPanel, i) + delta;
+    first_moment += diagonal;
+    second_moment += diagonal * diagonal;
+    for (Index j = 0; j < kPanel; ++j) second_moment += 2 * band(j, i) * band(j, i);
+  }
+
+  // Σ log(1 + λ / t²) and Σ log(1 + t² / λ), where λ includes δ; beyond the nodes, by their series.
+  const double at_zero = logs[0] + order * std::log(delta);
+  const auto measured = [&](Index j) {
+    return logs[j] + order * std::log1p(delta / (node(j) * node(j)));
+  };
+  const auto mirrored = [&](double above, double t) {
+    return above + 2 * order * std::log(t) - at_zero;
+  };
+  const double first_below = mirrored(measured(1), lowest);
+  const auto beyond = static_cast<Index>(30 / step);
+  double roots = 0;
+  double inverse_roots = 0;
+  for (Index j = -beyond; j < count + beyond; ++j) {
+    const double t = node(j);
+    double above = j < count ? measured(std::max<Index>(j, 1))
+                             : (first_moment - second_moment / (2 * t * t)) / (t * t);
+    double below = mirrored(above, t);
+    if (j < 1) {
+      below = first_below * (t / lowest) * (t / lowest);
+      above = below + at_zero - 2 * order * std::log(t);
+    }
+    roots += step / kPi * t * above;
+    inverse_roots += step / kPi * below / t;
+  }
+  const double doubt = delta * std::max(inverse_roots, 0.0);
+  const double rule_error = 4 * std::exp(-kPi * kPi / step) + (rough ? 1e-8 : 1e-12);
+  return {roots - doubt / 2, doubt + rule_error * roots};
 }
 
 }  // namespace svcca

@@ -66,14 +66,33 @@ void measure_by_strips(Centred& x, const Job& job) {
   x.unit = choose_units(input, job);
   for_each_entry(input, {0, 1},
                  [&](double value, Index j, Index) { x.pivot[j] = value * x.unit[j]; });
-  std::vector<double> sums(d);
-  for_each_strip(input, job, [&](Range strip) {
-    std::fill(sums.begin(), sums.end(), 0);
-    read(input, {0, d}, strip, [&](auto rows, Index j, Index) {
-      kernels_for(rows).add_moments(rows, map_from(x, j), &sums[j], &x.spread[j]);
-    });
-    for (Index j = 0; j < d; ++j) x.shift[j] += sums[j];
+  const Index size =
+      kStripSamples * std::max<Index>(8, ceil_div(input.samples, 64 * kStripSamples));
+  const Index parts = ceil_div(input.samples, size);
+  const auto totals = zeros<double>(d, 2 * parts);
+  constexpr Index kWidth = 2048;
+  share(parts * ceil_div(d, kWidth), [&](Index item, int) {
+    const Index part = item % parts;
+    const Range features{item / parts * kWidth, std::min(kWidth, d - item / parts * kWidth)};
+    std::array<double, kWidth> sums{};
+    const Index end = std::min((part + 1) * size, input.samples);
+    for (Index first = part * size; first < end; first += kStripSamples) {
+      job.throw_if_cancelled();
+      sums.fill(0);
+      read(input, features, {first, std::min(kStripSamples, end - first)},
+           [&](auto rows, Index j, Index) {
+             kernels_for(rows).add_moments(rows, map_from(x, j), &sums[j - features.first],
+                                           &totals(j, parts + part));
+           });
+      for (Index j = 0; j < features.count; ++j) totals(features.first + j, part) += sums[j];
+    }
   });
+  for (Index part = 0; part < parts; ++part) {
+    for (Index j = 0; j < d; ++j) {
+      x.shift[j] += totals(j, part);
+      x.spread[j] += totals(j, parts + part);
+    }
+  }
 }
 
 void measure_by_features(Centred& x, const Job& job) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/decompose.hpp"
+#include "core/base/tiled_product.hpp"
 #include "core/sets/factor_steps.hpp"
 #include "core/sets/gram.hpp"
 #include "core/sets/noise_floor.hpp"
@@ -44,9 +45,10 @@ void factor_by_qr(Factors& f, Truncation truncation, const Job& job) {
 void find_polish(Factors& f, const Job& job) {
   static const lapack::Routine<double> potrf("potrf");
   auto overlap = zeros<double>(f.rank(), f.rank());
-  stream_basis<double>(f, job, [&](Index, ConstView<double> block) {
+  const auto include = [&](Index, ConstView<double> block) {
     multiply_by_adjoint<double>(block, Op::kPlain, overlap, 1);
-  });
+  };
+  stream_basis<double>(f, job, include, 1);
   potrf.checked('U', overlap.rows, overlap.data, overlap.stride);
   f.polish = std::move(overlap);
 }
@@ -114,21 +116,37 @@ Factors factor_whole(Centred x, double tolerance, const Job& job) {
 }
 
 template <class T>
-void stream_basis(const Factors& factors, const Job& job, const BasisSink<T>& sink) {
+void stream_basis(const FactorsIn<T>& factors, const Job& job, const BasisSink<T>& sink,
+                  int at_once) {
   const Index k = factors.rank();
-  Matrix<T> block;
-  if (factors.x.input.wide()) {
-    transpose(factors.vectors, block.reshape_padded(k, factors.x.input.samples));
-    sink(0, block);
-    return;
-  }
-  Matrix<T> weights(factors.vectors.rows, k);
-  for (Index j = 0; j < k; ++j) {
-    std::transform(factors.vectors.col(j), factors.vectors.col(j) + weights.rows, weights.col(j),
-                   [by = 1 / factors.values[j]](double v) { return static_cast<T>(v * by); });
-  }
-  for_each_block<T>(factors.x, job, [&](Index first, ConstView<T> samples) {
-    multiply<T>(weights, Op::kAdjoint, samples, Op::kPlain, block.reshape_padded(k, samples.cols));
+  const Input& input = factors.x.input;
+  Packed<T> weights;
+  if (!input.wide()) weights.assign(factors.vectors, Op::kAdjoint);
+  std::vector<T> inverses(k);
+  for (Index j = 0; j < k; ++j) inverses[j] = static_cast<T>(1 / factors.values[j]);
+
+  struct Room {
+    Matrix<T> samples, block;
+    Packed<T> packed;
+  };
+  std::vector<Room> rooms(job.workers());
+  const Index size = std::max<Index>(1, 256 / input.features) * kStripSamples;
+  const auto form = [&](Index item, int worker) {
+    auto& [samples, block, packed] = rooms[worker];
+    const Index first = item * size;
+    block.reshape_padded(k, std::min(size, input.samples - first));
+    if (input.wide()) {
+      transpose(factors.vectors.row_range(first, block.cols), block);
+      return sink(first, block);
+    }
+    packed.reshape(block.cols, input.features);
+    for (Index j = 0; j < input.features; j += Packed<T>::kRun) {
+      samples.reshape(std::min(Packed<T>::kRun, input.features - j), block.cols);
+      factors.x.template load<T>(j, first, samples);
+      packed.put(j, samples, Op::kAdjoint);
+    }
+    multiply_tiled<T, T>(weights, packed, Shape::kWhole, false, block);
+    scale(block, [by = inverses.data()](Index j, Index) { return by[j]; });
     if constexpr (std::is_same_v<T, double>) {
       static const lapack::Routine<double> trsm("trsm");
       if (factors.polish.rows > 0) {
@@ -137,10 +155,11 @@ void stream_basis(const Factors& factors, const Job& job, const BasisSink<T>& si
       }
     }
     sink(first, block);
-  });
+  };
+  parallel_for(ceil_div(input.samples, size), job, form, at_once);
 }
 
-template void stream_basis(const Factors&, const Job&, const BasisSink<float>&);
-template void stream_basis(const Factors&, const Job&, const BasisSink<double>&);
+template void stream_basis(const FactorsIn<float>&, const Job&, const BasisSink<float>&, int);
+template void stream_basis(const Factors&, const Job&, const BasisSink<double>&, int);
 
 }  // namespace svcca

@@ -25,15 +25,18 @@ struct Truncation {
   }
 };
 
-struct Factors {
+template <class T>
+struct FactorsIn {
   Centred x;                   // scaled as it was factored
   std::vector<double> values;  // the k kept singular values
-  Matrix<double> vectors;      // V, features × k; or U, samples × k, if the input is wide
+  Matrix<T> vectors;           // V, features × k; or U, samples × k, if the input is wide
   Matrix<double> polish;       // if not empty, U = X V Σ⁻¹ polish⁻¹, with polish upper triangular
   bool standardised = false;   // the features were scaled apart: only U's span is that of the set
 
   [[nodiscard]] Index rank() const { return static_cast<Index>(values.size()); }
 };
+
+using Factors = FactorsIn<double>;
 
 // The most directions that a centred set can have.
 Index rank_limit(const Centred& x);
@@ -45,12 +48,14 @@ Factors factor(Centred x, Truncation truncation, double tolerance, const Job& jo
 // Factors x as it is scaled, keeping every direction that float64 can resolve.
 Factors factor_whole(Centred x, double tolerance, const Job& job);
 
-// Receives the basis from sample `first` on, as k × some samples, with columns padded by zeros.
+// Receives the basis from sample `first` on, as k × some samples, with columns padded by zeros. It
+// may be called on several threads at once.
 template <class T>
 using BasisSink = std::function<void(Index first, ConstView<T> block)>;
 
-// Forms Uᵀ in blocks of a multiple of 256 samples, with arithmetic in T.
+// Forms Uᵀ in blocks of a multiple of 256 samples, at most `at_once` at a time.
 template <class T>
-void stream_basis(const Factors& factors, const Job& job, const BasisSink<T>& sink);
+void stream_basis(const FactorsIn<T>& factors, const Job& job, const BasisSink<T>& sink,
+                  int at_once = std::numeric_limits<int>::max());
 
 }  // namespace svcca

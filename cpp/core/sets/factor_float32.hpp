@@ -15,7 +15,7 @@
 namespace svcca {
 
 struct RoughFactors {
-  Factors factors;
+  FactorsIn<float> factors;
   double turn;  // the estimated angle between the kept subspace and the true one
 };
 

@@ -1,30 +1,95 @@
 #include "core/sets/gram.hpp"
 
 #include "core/base/decompose.hpp"
+#include "core/base/tiled_product.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace svcca {
+namespace {
+
+// Adds to `sum` the terms of a Gram matrix that some samples give, or some features if
+// `by_samples`. Calls see(piece, number) on each piece of X as it is read.
+template <class T, class See>
+void add_terms(const Centred& x, bool by_samples, Range terms, View<double> sum, const Job& job,
+               const See& see) {
+  constexpr Index kSlab = 16 * Packed<T>::kRun;
+  const Index piece_size = by_samples || sum.rows <= 256 ? Packed<T>::kRun : 64;
+  Packed<T> slab;
+  std::vector<Matrix<T>> pieces(team_size());
+  for (Index done = 0; done < terms.count; done += kSlab) {
+    job.throw_if_cancelled();
+    slab.reshape(sum.rows, std::min(kSlab, terms.count - done));
+    share(ceil_div(slab.depth, piece_size), [&](Index item, int worker) {
+      const Index at = item * piece_size;
+      const Index size = std::min(piece_size, slab.depth - at);
+      const Index first = terms.first + done + at;
+      Matrix<T>& piece = pieces[worker];
+      by_samples ? x.load<T>(first, 0, piece.reshape(size, sum.rows))
+                 : x.load<T>(0, first, piece.reshape(sum.rows, size));
+      slab.put(at, piece, by_samples ? Op::kAdjoint : Op::kPlain);
+      see(piece, first / piece_size);
+    });
+    multiply_tiled(slab, slab, Shape::kUpper, true, sum);
+  }
+}
+
+template <class T, class See>
+Matrix<double> gram_in(const Centred& x, bool by_samples, const Job& job, const See& see) {
+  const Index order = by_samples ? x.input.samples : x.input.features;
+  const Index terms = by_samples ? x.input.features : x.input.samples;
+  // A small matrix has too few tiles to share, so its terms are shared instead.
+  constexpr Index kFewestTerms = 8192;
+  const Index most = std::clamp<Index>(Index{512} * 512 / (order * order), 1, 64);
+  const Index size = ceil_div(ceil_div(terms, most), kFewestTerms) * kFewestTerms;
+  std::vector<Matrix<double>> sums(ceil_div(terms, size));
+  share(static_cast<Index>(sums.size()), [&](Index part, int) {
+    const View<double> sum = sums[part].reshape(order, order);
+    share_range(order, 256,
+                [&](Index first, Index count, int) { fill(sum.columns(first, count), 0.0); });
+    add_terms<T>(x, by_samples, {part * size, std::min(size, terms - part * size)}, sum, job, see);
+  });
+  for (std::size_t part = 1; part < sums.size(); ++part) add(sums[part], sums[0]);
+  return std::move(sums[0]);
+}
+
+}  // namespace
 
 Matrix<double> gram(const Centred& x, bool by_samples, const Job& job) {
-  const Index order = by_samples ? x.input.samples : x.input.features;
-  auto sum = zeros<double>(order, order);
-  for_each_gram_term<double>(x, by_samples, job, [&](ConstView<double> block, Op op) {
-    multiply_by_adjoint<double>(block, op, sum, 1);
-  });
-  return sum;
+  return gram_in<double>(x, by_samples, job, [](ConstView<double>, Index) {});
+}
+
+RoughGram rough_gram(const Centred& x, const Job& job) {
+  const bool wide = x.input.wide();
+  const Index order = std::min(x.input.samples, x.input.features);
+  const Matrix<double> squares(order, wide ? ceil_div(x.input.features, Packed<float>::kRun) : 0);
+  const auto measure = [&](ConstView<float> piece, Index index) {
+    for (Index j = 0; j < order && wide; ++j) {
+      squares(j, index) = kernels().f32.dot(piece.col(j), piece.col(j), piece.rows);
+    }
+  };
+  RoughGram out{gram_in<float>(x, wide, job, measure), std::vector<double>(order, 0)};
+  for (Index j = 0; j < order && !wide; ++j) out.diagonal[j] = x.length(j) * x.length(j);
+  for (Index index = 0; index < squares.cols; ++index) {
+    for (Index j = 0; j < order; ++j) out.diagonal[j] += squares(j, index);
+  }
+  return out;
 }
 
 Matrix<double> triangular_factor(const Centred& x, const Job& job) {
   const Index order = std::min(x.input.samples, x.input.features);
   auto r = zeros<double>(order, order);
   Matrix<double> rows;
-  for_each_gram_term<double>(x, x.input.wide(), job, [&](ConstView<double> block, Op op) {
-    if (op == Op::kPlain) {
+  if (x.input.wide()) {
+    for_each_slab<double>(x, job, [&](Index, ConstView<double> slab) {
+      copy(slab, rows.reshape(slab.rows, order));
+      absorb_rows<double>(r, rows);
+    });
+  } else {
+    for_each_block<double>(x, job, [&](Index, ConstView<double> block) {
       transpose(block, rows.reshape(block.cols, order));
-    } else {
-      copy(block, rows.reshape(block.rows, order));
-    }
-    absorb_rows<double>(r, rows);
-  });
+      absorb_rows<double>(r, rows);
+    });
+  }
   return r;
 }
 

@@ -6,19 +6,16 @@
 
 namespace svcca {
 
-// Calls use(block, op) on pieces of X such that Σ op(block) op(block)ᵀ is the Gram matrix
-// XᵀX, or XXᵀ if `by_samples`.
-template <class T, class Use>
-void for_each_gram_term(const Centred& x, bool by_samples, const Job& job, Use use) {
-  if (by_samples) {
-    for_each_slab<T>(x, job, [&](Index, ConstView<T> slab) { use(slab, Op::kAdjoint); });
-  } else {
-    for_each_block<T>(x, job, [&](Index, ConstView<T> block) { use(block, Op::kPlain); });
-  }
-}
-
 // The upper triangle of XᵀX, or of XXᵀ if `by_samples`; the rest is zero.
 Matrix<double> gram(const Centred& x, bool by_samples, const Job& job);
+
+// The same on the smaller side, from float32 sums of 2048 terms. The diagonal is found again in
+// float64, to show how far they err.
+struct RoughGram {
+  Matrix<double> upper;
+  std::vector<double> diagonal;
+};
+RoughGram rough_gram(const Centred& x, const Job& job);
 
 // The upper triangular R with RᵀR = gram(x, x.input.wide()), by Householder QR, which unlike the
 // Gram matrix does not square the condition number.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/decompose.hpp"
+#include "core/base/tiled_product.hpp"
 #include "core/base/tolerances.hpp"
 
 namespace svcca {
@@ -55,13 +56,18 @@ void write_basis(const Factors& factors, View<double> basis, const Job& job) {
 
 Matrix<double> loadings(const Centred& x, ConstView<double> basis, const Job& job) {
   auto out = zeros<double>(x.input.features, basis.rows);
+  Packed<double> left, right;
   if (x.input.wide()) {
+    right.assign(basis, Op::kPlain);
     for_each_slab<double>(x, job, [&](Index first, ConstView<double> slab) {
-      multiply<double>(slab, Op::kPlain, basis, Op::kAdjoint, out.row_range(first, slab.rows));
+      multiply_tiled(left.assign(slab, Op::kPlain), right, Shape::kWhole, false,
+                     out.row_range(first, slab.rows));
     });
   } else {
     for_each_block<double>(x, job, [&](Index first, ConstView<double> block) {
-      multiply<double>(block, Op::kPlain, basis.columns(first, block.cols), Op::kAdjoint, out, 1);
+      right.assign(basis.columns(first, block.cols), Op::kPlain);
+      multiply_tiled<double, double>(left.assign(block, Op::kPlain), right, Shape::kWhole, true,
+                                     out);
     });
   }
   return out;

@@ -59,10 +59,15 @@ def run(
     return result
 
 
+def run_shared(work: Callable[[_core.Job], T], *, cost: float, n_threads: int | None = None) -> T:
+    """Run work that the core's own threads share, with the same bits on any number of them."""
+    return run(work, cost=cost, workers=worker_count(n_threads) if cost >= SMALL_WORK else 1)
+
+
 def run_few(
     work: Callable[[_core.Job], T], *, problems: int, cost: float, n_threads: int | None = None
 ) -> T:
-    """Run a few like problems: side by side if that about fills the cores, else on BLAS's.
+    """Run a few BLAS problems: side by side if that about fills the cores, else on its threads.
 
     BLAS's threads cannot be held to `n_threads`, so they are used only if that allows them all.
     """

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 import svcca._core as _core
 from svcca._base.arrays import Floats, as_matrix, to_numpy
 from svcca._base.results import Result, read_only
-from svcca._base.runtime import run_few
+from svcca._base.runtime import run_few, run_shared
 from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_same_samples, warn_if_saturated
 from svcca._scoring.chance import adjust, chance_level, warn_if_lopsided
 from svcca._scoring.subspace import Cut, Subspace, as_set, check_cut, factor_sets, leading
@@ -208,10 +208,10 @@ def align(
 
     def work(job: _core.Job) -> tuple[Floats, Floats]:
         cross = _core.cross_product(x.basis, y.basis, job)
-        return cross, _core.canonical_correlations(cross)
+        return cross, _core.canonical_correlations(cross, job)
 
     cost = x.basis.size * len(y.weights)
-    cross, correlations = run_few(work, problems=1, cost=cost, n_threads=n_threads)
+    cross, correlations = run_shared(work, cost=cost, n_threads=n_threads)
     result = Alignment(correlations, len(x.basis), cross, x.weights, y.weights, x.mean, y.mean)
     warn_if_saturated(names, result.ranks, result.n_samples)
     return result

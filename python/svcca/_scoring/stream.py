@@ -14,7 +14,7 @@ import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.machine import require_memory
 from svcca._base.results import Result
-from svcca._base.runtime import run_few
+from svcca._base.runtime import run_few, run_shared
 from svcca._reading.sets import Set, frames_inside, warn_if_saturated
 from svcca._scoring.alignment import Alignment, align_sets
 from svcca._scoring.dominance import is_suspect, warn_of_lengths
@@ -88,9 +88,8 @@ class Stream(Result):
         n, (x_width, y_width) = self.n_samples, self.widths
         cost = 4.0 * (x_width**3 + y_width**3)
         self._require_tables(3)
-        cross, sides = run_few(
+        cross, sides = run_shared(
             lambda job: _core.whiten_moments(table, n, x_width, self.epsilons, *cut, job),
-            problems=2,
             cost=cost,
         )
         weights, means, tolerances, lost = zip(*sides, strict=True)
@@ -100,7 +99,7 @@ class Stream(Result):
         if samples and (any(lost) or max(tolerances) > _core.EXACT_TOLERANCE):
             return align_sets(samples, cut)
 
-        correlations = run_few(lambda _: _core.canonical_correlations(cross), problems=1, cost=cost)
+        correlations = run_shared(lambda job: _core.canonical_correlations(cross, job), cost=cost)
         result = Alignment(correlations, n, cross, *weights, *means)
         lengths = np.split(np.sqrt(table[-table.shape[1] :].diagonal()) / table[0], [x_width])
         for name, rank, own in zip(_NAMES, result.ranks, lengths, strict=True):

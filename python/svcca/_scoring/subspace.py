@@ -14,7 +14,7 @@ import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.machine import require_memory
 from svcca._base.results import Result
-from svcca._base.runtime import run_few
+from svcca._base.runtime import run_shared
 from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_truncation, check_values
 from svcca._scoring.dominance import warn_if_dominated
 
@@ -162,6 +162,6 @@ def factor_sets(
         )
 
     cost = sum(each.cost for each in sets)
-    factored = run_few(work, problems=len(sets), cost=cost, n_threads=n_threads)
+    factored = run_shared(work, cost=cost, n_threads=n_threads)
     warn_if_dominated(sets, [len(parts["weights"]) for parts in factored], *cut)
     return factored

@@ -1,0 +1,165 @@
+#include "core/base/band_eigen.hpp"
+
+#include <array>
+#include <atomic>
+#include <cfloat>
+#include <cmath>
+#include <random>
+
+#include "core/base/parallel.hpp"
+#include "core/base/panels.hpp"
+
+namespace svcca {
+namespace {
+
+// What vectors that end in T may have: a residual, over the matrix's norm, and a product with
+// another vector. A residual spreads over all directions, and turns a vector by its share over the
+// gap, so for float it is kept under what the rounding of a float Gram matrix does.
+template <class T>
+constexpr double kResidual = sizeof(T) == 4 ? 1e-11 : 16 * DBL_EPSILON;
+template <class T>
+constexpr double kOverlap = sizeof(T) == 4 ? 1e-7 : 1e-13;
+
+// Takes out of a panel its overlap with the vectors before it, going back until a whole panel has
+// none to speak of. False if an overlap is so large that its square would remain.
+bool orthogonalise(ConstView<double> panels, Index panel, Index used, double allowed, double* out) {
+  const Index rows = panels.rows / kPanel;
+  std::copy_n(panels.col(panel), panels.rows, out);
+  std::array<double, kPanel * kPanel> overlap{};
+  for (Index other = panel; other >= 0; --other) {
+    cross_rows(panels.col(other), panels.col(panel), rows, Write::kSet, overlap.data());
+    double largest = 0;
+    for (Index i = 0; i < kPanel; ++i) {
+      for (Index j = 0; j < kPanel; ++j) {
+        double& entry = overlap[i * kPanel + j];
+        if (j >= used || (other == panel && i >= j)) entry = 0;
+        largest = std::max(largest, std::abs(entry));
+      }
+    }
+    if (largest * largest > allowed) return false;
+    if (largest > allowed) {
+      times_square(panels.col(other), overlap.data(), rows, Write::kSubtract,
+                     out);
+    } else if (other < panel) {
+      break;
+    }
+  }
+  return true;
+}
+
+std::vector<double> arbitrary_numbers(Index count) {
+  std::minstd_rand draw;  // NOLINT(bugprone-random-generator-seed): the same on every run
+  std::vector<double> numbers(count);
+  for (double& number : numbers) number = static_cast<double>(draw()) * 0x1p-30 - 1;
+  return numbers;
+}
+
+}  // namespace
+
+void BandEigen::reduce(ConstView<double> a, double* diagonal, double* off_diagonal) {
+  band_.reduce(a);
+  const Index order = a.rows;
+  fill(panels_.reshape(kChaseStride + 1, order + 3 * kPanel), 0.0);
+  const View<double> wide{panels_.data + kPanel, order, order, kChaseStride};
+  for (Index i = 0; i < order; ++i) {
+    for (Index j = std::max<Index>(i - kPanel, 0); j <= i; ++j) {
+      wide(i, j) = wide(j, i) = band_.rows(kPanel - i + j, i);
+    }
+  }
+  kernels().band_chase(wide.data, order, diagonal, off_diagonal);
+}
+
+template <class T>
+const Strips<T>& BandEigen::reflections() {
+  if constexpr (std::is_same_v<T, double>) {
+    return band_.reflections;
+  } else {
+    rounded_.reshape(band_.order());
+    share_range(rounded_.entries().cols, 1024, [&](Index first, Index size, int) {
+      copy(band_.reflections.entries().columns(first, size), rounded_.entries().columns(first, size));
+    });
+    return rounded_;
+  }
+}
+
+// out ← Q Z, where fill_panel(p, room) gives 16 columns of Z, or false to give up.
+template <class T, class Fill>
+void BandEigen::transform(View<T> out, const Fill& fill_panel) {
+  const Strips<T>& q = reflections<T>();
+  const Index size = padded(out.rows) * kPanel;
+  std::vector<Matrix<double>> wide(team_size());
+  std::vector<Matrix<T>> narrow(team_size());
+  share(ceil_div(out.cols, kAbreast * kPanel), [&](Index item, int worker) {
+    const Index first = item * kAbreast;
+    const Index panels = std::min(kAbreast, ceil_div(out.cols, kPanel) - first);
+    const View<T> z = narrow[worker].reshape(size, kAbreast);
+    for (Index p = 0; p < panels; ++p) {
+      if (!fill_panel(first + p, wide[worker].reshape(size, 1).data)) return;
+      copy(wide[worker], z.columns(p, 1));
+    }
+    apply_reflections(q, z.data, panels);
+    for (Index p = 0; p < panels; ++p) {
+      const Index column = (first + p) * kPanel;
+      const Index used = std::min(kPanel, out.cols - column);
+      transpose(View<T>{z.col(p), used, out.rows, kPanel}, out.columns(column, used));
+    }
+  });
+}
+
+template <class T>
+bool BandEigen::vectors(const std::vector<double>& values, Index first, View<T> out) {
+  const Index order = band_.order();
+  const double norm = std::max(std::abs(values.front()), std::abs(values.back()));
+  // A correction needs its shift to miss the eigenvalue by more than rounding.
+  const double miss = 32 * DBL_EPSILON * norm;
+  const std::vector<double> start = arbitrary_numbers(order + kPanel);
+  // Vectors before the first count too, or two calls could give the same one twice.
+  if (first > 0 && values[first - 1] - values[first] < miss / kOverlap<float>) return false;
+
+  panels_.reshape(padded(order) * kPanel, ceil_div(out.cols, kPanel));
+  std::vector<Matrix<double>> work(team_size());
+  std::atomic<bool> good{true};
+  share(panels_.cols, [&](Index panel, int worker) {
+    std::array<double, kPanel> shifts{};
+    for (Index j = 0; j < kPanel; ++j) {
+      shifts[j] = values[first + std::min(panel * kPanel + j, out.cols - 1)] + miss;
+    }
+    std::fill(panels_.col(panel) + order * kPanel, panels_.col(panel + 1), 0);
+    if (good && !kernels().band_vectors(
+                    band_.rows.data, order, shifts.data(), start.data(), kResidual<T> * norm,
+                    work[worker].reshape(kInverseIterationRow, order + 2 * kPanel).data, panels_.col(panel))) {
+      good = false;
+    }
+  });
+  if (!good) return false;
+  work.clear();
+
+  transform(out, [&](Index panel, double* room) {
+    if (!orthogonalise(panels_, panel, out.cols - panel * kPanel, kOverlap<T>, room)) good = false;
+    return good.load();
+  });
+  return good;
+}
+
+Matrix<double> BandEigen::dense_band() const {
+  return tabulate(band_.order(), band_.order(), [&](Index i, Index j) {
+    return i <= j && j - i <= kPanel ? band_.rows(kPanel + i - j, j) : 0.0;
+  });
+}
+
+template <class T>
+void BandEigen::from_band(View<T> out) {
+  transform(out, [&](Index panel, double* room) {
+    const Index used = std::min(kPanel, out.cols - panel * kPanel);
+    std::fill_n(room, padded(out.rows) * kPanel, 0);
+    transpose(out.columns(panel * kPanel, used), View<double>{room, used, out.rows, kPanel});
+    return true;
+  });
+}
+
+template bool BandEigen::vectors(const std::vector<double>&, Index, View<float>);
+template bool BandEigen::vectors(const std::vector<double>&, Index, View<double>);
+template void BandEigen::from_band(View<float>);
+template void BandEigen::from_band(View<double>);
+
+}  // namespace svcca
