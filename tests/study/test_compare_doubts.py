@@ -70,19 +70,19 @@ def test_halves_that_saturate_get_no_bar(cli, save, sets):
 
 def test_each_measure_gets_its_files_its_options_and_a_verdict(cli, save, sets):
     sets["e"] = sets["a"] * sets["c"]
-    flags = "--measure svcca --measure cka --measure pwcca --rank 3"
+    flags = "--measure svcca --measure knn --measure pwcca --rank 3 --measure-param k=4"
     printed = cli("compare", save(sets), *flags.split(), "-o", "out")
     expected = {
         "svcca": similarity_matrix(sets, rank=3).values,
-        "cka": similarity_matrix(sets, measure="cka").values,
+        "knn": similarity_matrix(sets, measure="knn", measure_params={"k": 4}).values,
         "pwcca": similarity_matrix(sets, measure="pwcca").values,
     }
     assert_allclose(table("similarity.csv"), expected["svcca"])
-    assert_allclose(table("measures/cka/similarity.csv"), expected["cka"])
-    options = json.loads(Path("out/measures/cka/run.json").read_text())["options"]
+    assert_allclose(table("measures/knn/similarity.csv"), expected["knn"])
+    options = json.loads(Path("out/measures/knn/run.json").read_text())["options"]
     assert (options["measure"], options["measure_params"], options["rank"]) == (
-        "cka",
-        {},
+        "knn",
+        {"k": 4},
         None,
     )
 
@@ -101,6 +101,8 @@ def test_each_measure_gets_its_files_its_options_and_a_verdict(cli, save, sets):
     ("flags", "message"),
     [
         ("--measure-param k=3", "no parameter is called 'k'; there are none"),
+        ("--measure knn --measure-param n=3", "there is 'k'"),
+        ("--measure knn --measure-param k=0.5", "k"),
         ("--measure cka --measure cca --rank 2", "cuts nothing"),
         ("--measure cka --measure pwcca --adjusted", "none is known for pwcca"),
     ],

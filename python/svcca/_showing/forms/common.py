@@ -39,10 +39,11 @@ def note(scores: Scores, text: str = "") -> str:
     return " ".join([text, *(sentence for sentence, part in known if part is not None)]).strip()
 
 
-def key(scores: Scores) -> str:
+def key(scores: Scores, *, chance: bool = True) -> str:
     """Name the parts of a `figure`."""
     error = " ± standard error" * (scores.deviations is not None)
-    return scores.title + error + " (chance level)" * (scores.chance is not None and not scores.raw)
+    level = " (chance level)" * (chance and scores.chance is not None and not scores.raw)
+    return scores.title + error + level
 
 
 def figure(numbers: dict[str, Floats], row: int, column: int, *, chance: bool = True) -> str:
@@ -54,13 +55,7 @@ def figure(numbers: dict[str, Floats], row: int, column: int, *, chance: bool = 
         score, error, level = known["score"], known.get("standard_error"), known.get("chance")
     if np.isnan(score):
         return "-"
-    bar = (
-        ""
-        if error is None
-        else " ± ?"
-        if np.isnan(error)
-        else f" ± {error:.{3 + (error < 0.002)}f}"
-    )
+    bar = "" if error is None else " ± ?" if np.isnan(error) else f" ± {error:.4f}"
     return f"{score:.3f}{bar}" + (f" ({level:.3f})" if chance and level is not None else "")
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from svcca._judging.labelled_scores import Scores
 from svcca._showing.findings import Cell, Findings, Section, Table
 from svcca._showing.forms import Result, common
-from svcca._showing.layout.curves import lay_curves
-from svcca._showing.layout.heatmap import lay_heatmap
+from svcca._showing.layout.curves import Curves, lay_curves
+from svcca._showing.layout.heatmap import Heatmap, lay_heatmap
+from svcca._showing.layout.order import in_series
 
 _MOST_PRINTED_TEXTS, _MOST_COLUMNS = 10, 13
 _CHANGED = "The texts that changed most are at the top. Point at a cell for its score."
@@ -30,36 +31,22 @@ class Paired:
     def add(self, name: str, scores: Scores, result: Result) -> Findings:
         """See `Form`."""
         keys = cast("Sequence[tuple[str, str, str]]", result.labels)
-        runs, depths, texts = zip(
-            *((r, la or t, t if la else "") for r, la, t in keys), strict=True
-        )
+        runs = [run for run, _, _ in keys]
+        depths = [layer or label for _, layer, label in keys]
+        texts = [layer and label for _, layer, label in keys]
+        self._along = "layer" if any(texts) or in_series(depths) else "set"
         by_run, by_text = self._table(scores, runs, depths), self._table(scores, texts, depths)
         many_runs, many_texts = len(by_run.labels) > 1, len(by_text.labels) > 1
-        found, along = (
-            Findings({"paired.csv": _csv(scores, result, keys)}),
-            "layer" if keys[0][1] else "set",
-        )
 
-        if not many_runs:
-            charts = [lay_curves(by_text if many_texts else by_run, along, mean=many_texts)]
-        else:
-            charts = [lay_curves(by_run.transposed(), "run"), lay_curves(by_run, along)]
-            if len(by_run.columns) == 1:
-                del charts[1]
-            elif 2 * sum(run[-1:].isdecimal() for run in by_run.labels) <= len(by_run.labels):
-                del charts[0]  # these runs are not checkpoints, and have no order
-        charts = [replace(each, title=f"{each.title} with {self._reference}") for each in charts]
-        found.files["curves.png"] = charts[0]
-
+        charts = self._charts(by_run, by_text)
         who = f"{len(by_run.labels):,} runs" if many_runs else runs[0]
-        what = (
-            f"{who} against {self._reference}, in {len(keys):,} {'pairs' if keys[1:] else 'pair'}"
-        )
-        summary = common.overview(what, scores, scores.means) + _extremes(scores, depths, along)
-        over = f", averaged over {len(by_text.labels):,} texts" * many_texts
-        table = _runs_table(by_run) if many_runs else _depths_table(by_run, along)
-        key = common.key(scores).removesuffix(" (chance level)" * many_runs)
-        caption = f"Against {self._reference}, by {key}{over}"
+        what = f"{who} against {self._reference}, in {len(keys):,} pair{'s' * (len(keys) > 1)}"
+        summary = common.overview(what, scores, scores.means)
+        summary += _extremes(scores, depths, self._along)
+        table = _runs_table(by_run) if many_runs else _depths_table(by_run, self._along)
+        caption = f"Against {self._reference}, by {common.key(scores, chance=not many_runs)}"
+        caption += f", averaged over {len(by_text.labels):,} texts" * many_texts
+        found = Findings({"paired.csv": _csv(scores, result, keys), "curves.png": charts[0]})
         found.opening = [
             Section("summary", "", " ".join(summary)),
             Section("curves", f"Against {self._reference}", common.note(scores), charts),
@@ -67,25 +54,33 @@ class Paired:
         ]
         found.printed = [caption, table, ""]
         if many_texts:
-            by_text, table = _most_changed(by_text, along)
-            heatmap = lay_heatmap(by_text, cluster=False, diagonal=True, sides=("", along))
+            heatmap, table = _most_changed(by_text, self._along)
             found.files["heatmap.png"] = heatmap
             caption = "Texts that changed most" + ", averaged over the runs" * many_runs
             found.opening.append(Section("texts", caption, _CHANGED, [heatmap, table]))
             found.printed += [caption, table._replace(rows=table.rows[:_MOST_PRINTED_TEXTS]), ""]
         for run in by_run.labels if many_runs and many_texts else ():
             own = [i for i, each in enumerate(runs) if each == run]
-            part = self._table(
-                scores.take([0], own), [texts[i] for i in own], [depths[i] for i in own]
-            )
-            heatmap = lay_heatmap(_most_changed(part, along)[0], cluster=False, diagonal=True)
-            found.views[run] = [Section("run", f"Texts in {run}", _CHANGED, [heatmap])]
+            rows, columns = [texts[i] for i in own], [depths[i] for i in own]
+            blocks = _most_changed(self._table(scores.take([0], own), rows, columns), self._along)
+            found.views[run] = [Section("run", f"Texts in {run}", _CHANGED, blocks)]
         found.printed += summary
         return found
 
     def overall(self) -> Findings:
         """See `Form`."""
         return Findings()
+
+    def _charts(self, by_run: Scores, by_text: Scores) -> list[Curves]:
+        """Go along the layers and, first, along the runs if they are numbered checkpoints."""
+        runs, many_texts = by_run.labels, len(by_text.labels) > 1
+        if len(runs) == 1:
+            charts = [lay_curves(by_text if many_texts else by_run, self._along, mean=many_texts)]
+        else:
+            charts = [lay_curves(by_run, self._along)] * (len(by_run.columns) > 1)
+            if not charts or 2 * sum(run[-1:].isdecimal() for run in runs) > len(runs):
+                charts.insert(0, lay_curves(by_run.transposed(), "run"))
+        return [replace(each, title=f"{each.title} with {self._reference}") for each in charts]
 
     def _table(self, scores: Scores, rows: Sequence[str], depths: Sequence[str]) -> Scores:
         table = scores.pivot(rows, depths)
@@ -133,7 +128,7 @@ def _runs_table(by_run: Scores) -> Table:
     return Table(["run", *(by_run.columns[j] for j in kept)], rows)
 
 
-def _most_changed(by_text: Scores, along: str) -> tuple[Scores, Table]:
+def _most_changed(by_text: Scores, along: str) -> tuple[Heatmap, Table]:
     """Sort the texts from the lowest mean score up, and say where each is lowest."""
     texts = [text for text in by_text.labels for _ in by_text.columns]
     means = by_text.pivot(texts, [""] * len(texts))
@@ -148,4 +143,5 @@ def _most_changed(by_text: Scores, along: str) -> tuple[Scores, Table]:
         ]
         for i in order
     ]
-    return by_text.take(order), Table(["text", "mean", f"lowest {along}", ""], rows)
+    heatmap = lay_heatmap(by_text.take(order), cluster=False, diagonal=True, sides=("", along))
+    return heatmap, Table(["text", "mean", f"lowest {along}", ""], rows)
