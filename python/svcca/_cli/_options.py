@@ -97,7 +97,10 @@ def options_by_measure(args: argparse.Namespace) -> dict[str, dict[str, Any]]:
             "on_invalid": args.on_invalid,
             "precision": args.precision,
         }
-        check_options(**found[name])
+        try:
+            check_options(**found[name])
+        except TypeError as error:  # such as k=0.5, which here is the user's mistake
+            raise ValueError(str(error)) from None
     return found
 
 

@@ -128,7 +128,13 @@ class Sets:
             return found
         means = list(next(iter(layers.values())).means)
         table: list[list[Cell]] = [
-            [name, len(ranks), f"{min(ranks)}-{max(ranks)}", *mean.values(), *shares]
+            [
+                name,
+                len(ranks),
+                f"{min(filter(None, ranks), default=0)}-{max(ranks)}",
+                *mean.values(),
+                *shares,
+            ]
             for name, (ranks, mean, explained, *_) in layers.items()
             for shares in [[figures.partial_r2 for c, figures in explained.items() if c in columns]]
         ]
