@@ -1,4 +1,4 @@
-"""The four measures of distances beside NumPy and outside packages: python bench/measures.py
+"""The four measures of distances beside NumPy and outside packages.
 
 Each NumPy version prepares a set once and scores all pairs in one product. It runs in float64, as
 the other cached baselines do, and in float32, on as many BLAS threads as the library has threads.
@@ -28,7 +28,7 @@ SAMPLE = 6  # sets that a baseline prepares; its time is scaled up from those
 
 
 def _gram(x: Array) -> Array:
-    """The lower triangle of x xᵀ. NumPy's own product would also mirror it."""
+    """Return the lower triangle of x xᵀ. NumPy's own product would also mirror it."""
     gram: Array = scipy.linalg.get_blas_funcs("syrk", [x])(1, x.T, trans=1).T
     return gram
 

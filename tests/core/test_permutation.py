@@ -10,6 +10,7 @@ from scipy import stats
 
 import oracle
 import svcca
+from definitions import DEFINITIONS
 from svcca import permutation_test
 from svcca._base import runtime
 
@@ -141,3 +142,52 @@ def test_the_result_is_immutable_and_pickles():
 def test_bad_options_are_named(options, error, message):
     with pytest.raises(error, match=message):
         permutation_test([1, 2, 3], [1, 3, 2], **options)
+
+
+@pytest.mark.parametrize("measure", DEFINITIONS)
+@pytest.mark.parametrize("widths", [(3, 4), (4, 3)], ids=["x moves", "y moves"])
+@pytest.mark.parametrize("size", [5, 12], ids=["few samples", "many"])
+def test_every_null_score_is_that_of_whole_groups_in_another_order(measure, widths, size):
+    x, y = oracle.related_sets(8, 3 * size + 1, widths)
+    x[2] *= 1e3 if measure == "cka_debiased" else 1
+    groups = np.append(np.arange(3 * size) % 3, 9)  # the last has no other of its size
+    orders = [
+        np.append((3 * np.arange(size)[:, None] + order).ravel(), -1)
+        for order in itertools.permutations(range(3))
+    ]
+    truth = np.array([DEFINITIONS[measure](x[order], y) for order in orders])
+    test = permutation_test(x, y, measure=measure, groups=groups, n_permutations=60)
+    distances = np.abs(test.null_scores[:, None] - truth)
+    assert (test.score, test.measure) == (pytest.approx(truth[0], abs=1e-10), measure)
+    assert max(distances.min(axis=0).max(), distances.min(axis=1).max()) < 1e-10
+
+
+@pytest.mark.parametrize("measure", DEFINITIONS)
+def test_pvalues_are_uniform_for_heavy_tailed_groups_of_unequal_size(measure):
+    rng = np.random.default_rng(9)
+    groups = np.repeat(np.arange(12), [2, 3, 4] * 4)
+
+    def pvalue(**options):
+        x, y = 2 * rng.standard_t(3, (2, 12, 3))[:, groups] + rng.normal(size=(2, 36, 3))
+        return permutation_test(x, y, measure=measure, n_permutations=4, seed=rng, **options).pvalue
+
+    counts = np.bincount([round(5 * pvalue(groups=groups)) - 1 for _ in range(100)], minlength=5)
+    assert stats.chisquare(counts).pvalue > 0.001
+    assert np.mean([pvalue() for _ in range(15)]) < 0.4  # and without the groups they are not
+
+
+def test_each_set_is_prepared_once(monkeypatch):
+    seen, prepare = [], svcca._core.prepare_sets
+    monkeypatch.setattr(svcca._core, "prepare_sets", lambda *a: seen.extend(a[1]) or prepare(*a))
+    x, y = oracle.related_sets(10, 50, [4, 4])
+    test = permutation_test(x, y, measure="knn", measure_params={"k": 3}, n_permutations=400)
+    assert seen == ["x", "y"]
+    assert test.null_scores.mean() == pytest.approx(3 / 49, rel=0.1)
+
+
+def test_what_no_shuffle_can_test_is_refused():
+    x, y = np.random.default_rng(0).normal(size=(2, 45, 1))
+    with pytest.raises(ValueError, match="no two of the 9 groups have as many rows"):
+        permutation_test(x, y, groups=np.repeat(np.arange(9), np.arange(1, 10)))
+    with pytest.raises(ValueError, match="ties decide too many"):
+        permutation_test(x, y, measure="knn")

@@ -213,7 +213,8 @@ def _estimate(
             return lambda done, _: report(run * steps + done)
 
         scores = (PairedSimilarity if whole.paired else SimilarityMatrix)(**whole.run(counting(0)))
-        deviations, means = np.empty((n_splits, *scores.values.shape)), []
+        deviations = np.empty((n_splits, *scores.values.shape))
+        drift, square = np.zeros((2, *scores.values.shape))
         for split in range(n_splits):
             sides = _split(groups, [int(first_seed), split])
             one, other = (
@@ -221,16 +222,35 @@ def _estimate(
                 for side, rows in enumerate(sides)
             )
             deviations[split] = (one - other) / 2
-            means.append((one + other) / 2)
+            gap = (one + other) / 2 - scores.values
+            drift += gap / n_splits
+            square += gap**2 / n_splits
 
-    if kind.chance == "kernels":
-        square = np.mean(deviations**2, axis=0)
-        deviations *= np.sqrt(
-            np.clip(1 - np.var(means, axis=0, ddof=1) / np.where(square > 0, square, 1), 0.5, 1)
-        )
     errors = np.sqrt(np.einsum("i...,i...->...", deviations, deviations) / n_splits)
+    spread = (square - drift**2) * n_splits / (n_splits - 1)
+    factor = _correction(errors**2, spread, 1 - scores.values, drift, kind)
+    errors *= factor
+    deviations *= factor
     _warn_of_missing(errors, scores, kind)
     return Uncertainty(scores, errors, deviations)
+
+
+def _correction(
+    variance: Floats, spread: Floats, room: Floats, drift: Floats, kind: _core.Measure
+) -> Floats:
+    """Return what a standard error needs for the ways in which a half is unlike the whole.
+
+    `variance` is right for a mean over samples. But a half scores `drift` more by chance, and so
+    has less `room` to vary below 1. A kernel measure's variation shrinks in proportion; that of
+    the others about as its root, by simulation. A kernel measure is also a sum over *pairs* of
+    samples. `variance` counts that part twice, and the `spread` of the two halves' mean from split
+    to split counts it once, so the difference is unbiased.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        squeezed = np.fmin(np.fmax(room / (room - drift), 1), 2)
+        if not kind.chance.endswith("kernels"):
+            return np.sqrt(squeezed)
+        return squeezed * np.sqrt(np.fmin(np.fmax(1 - spread / variance, 0.5), 1))
 
 
 def _split(groups: list[Indices], seed: list[int]) -> list[list[Indices]]:
