@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.linalg
+import scipy.special
 from scipy import stats
 from scipy.spatial.distance import cdist, pdist, squareform
 
@@ -14,9 +15,15 @@ def cca(x, y):
 
 def pwcca(x, y):
     qx, qy = oracle.basis(x, variance=1), oracle.basis(y, variance=1)
-    u, rho, _ = np.linalg.svd(qx.T @ qy, full_matrices=False)
-    weights = np.abs((qx @ u).T @ oracle.centred(x)).sum(axis=1)
-    return weights @ rho / weights.sum()
+    u, rho, _ = np.linalg.svd(qx.T @ qy)
+    products = (qx @ u).T @ oracle.centred(x)
+    # Tied variates, with any to spare at a correlation of 0, share the mean weight of their span.
+    spare = len(u) if rho[-1] <= 1e-7 else len(rho)
+    weights = []
+    for tie in np.split(products[:spare], np.flatnonzero(-np.diff(rho) > 1e-7) + 1):
+        coordinate = scipy.special.beta(len(tie) / 2, 0.5) / np.pi
+        weights += [coordinate * np.linalg.norm(tie, axis=0).sum()] * len(tie)
+    return np.average(rho, weights=weights[: len(rho)])
 
 
 def hsic(k, m):

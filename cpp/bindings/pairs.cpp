@@ -14,9 +14,9 @@ Operand operand_of(const Bytes& bytes) {
 }
 
 Recipe make_recipe(const std::string& measure, double variance, Index rank, bool fast,
-                   bool few_samples, const std::map<std::string, double>& given) {
+                   bool few_samples, const std::map<std::string, double>& given, bool unquantised) {
   const Measure& found = find_measure(measure);
-  Recipe recipe{&found, {}, fast, few_samples, {}};
+  Recipe recipe{&found, {}, fast, few_samples, {}, unquantised};
   if (found.truncates) recipe.truncation = {variance, rank};
   for (const Parameter& parameter : found.parameters) {
     const auto value = given.find(parameter.name);
@@ -87,6 +87,7 @@ void bind_measures(py::module_& m) {
   py::class_<Measure>(m, "Measure")
       .def_readonly("name", &Measure::name)
       .def_readonly("truncates", &Measure::truncates)
+      .def_readonly("quantises", &Measure::quantises)
       .def_readonly("whitens", &Measure::whitens)
       .def_readonly("takes_basis", &Measure::takes_basis)
       .def_readonly("fewest_samples", &Measure::fewest_samples)
@@ -108,7 +109,7 @@ void bind_pairs(py::module_& m) {
   bind_measures(m);
   py::class_<Recipe>(m, "Recipe")
       .def(py::init(&make_recipe), "measure"_a, "variance"_a, "rank"_a, "fast"_a, "few_samples"_a,
-           "parameters"_a = py::dict());
+           "parameters"_a = py::dict(), "unquantised"_a = false);
   py::class_<OperandHeader>(m, "OperandHeader")
       .def_readonly("rank", &OperandHeader::rank)
       .def_readonly("effective_rank", &OperandHeader::effective_rank)

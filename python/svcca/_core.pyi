@@ -75,6 +75,7 @@ class Measure:
     truncates: bool
     whitens: bool
     takes_basis: bool
+    quantises: bool
     fewest_samples: int
     revision: int
     parameters: dict[str, float]
@@ -90,6 +91,7 @@ class Recipe:
         fast: bool,
         few_samples: bool,
         parameters: dict[str, float] = ...,
+        unquantised: bool = ...,
     ) -> None: ...
 
 class OperandHeader:

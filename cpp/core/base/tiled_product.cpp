@@ -136,8 +136,8 @@ void multiply_tiled(const Packed<T>& a, const Packed<T>& b, Shape shape, bool ke
       multiply_in_panels(a, b, t, room);
     } else {
       const Index rows = t.height(t.cols - 1);
-      multiply<T>(a.plain().row_range(row, rows), Op::kPlain, b.plain().row_range(col, t.cols),
-                  Op::kAdjoint, room.reshape(rows, t.cols));
+      multiply_in_runs<T>(a.plain().row_range(row, rows), b.plain().row_range(col, t.cols),
+                          room.reshape(rows, t.cols));
     }
     for (Index j = 0; j < t.cols; ++j) {
       Out* to = &c(row, col + j);

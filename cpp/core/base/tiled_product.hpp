@@ -39,6 +39,18 @@ enum class Shape : std::uint8_t { kWhole, kUpper };
 template <class T, class Out>
 void multiply_tiled(const Packed<T>& a, const Packed<T>& b, Shape shape, bool keep, View<Out> c);
 
+// c = a bᵀ by BLAS, on this thread. Floats are summed in the same runs as our kernels sum them,
+// since callers count on that for their rounding.
+template <class T>
+void multiply_in_runs(Given<ConstView<T>> a, Given<ConstView<T>> b, View<T> c) {
+  const Index run = std::is_same_v<T, float> ? Packed<T>::kRun : a.cols;
+  for (Index first = 0; first < a.cols; first += run) {
+    const Index count = std::min(run, a.cols - first);
+    multiply<T>(a.columns(first, count), Op::kPlain, b.columns(first, count), Op::kAdjoint, c,
+                first > 0 ? 1 : 0);
+  }
+}
+
 // The side, a multiple of 48 up to `most`, of tiles that give every idle worker a few.
 Index tile_side(Index rows, Index cols, Index most);
 

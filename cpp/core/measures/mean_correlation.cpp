@@ -10,15 +10,15 @@ namespace svcca {
 namespace {
 
 // The basis by float32 products, if that proves accurate enough.
-std::optional<Draft> basis_in_single(const Centred& x, Truncation truncation, const Job& job) {
-  const auto single = factor_in_float32(x, truncation, job);
+std::optional<Draft> basis_in_single(const Centred& x, const Recipe& recipe, const Job& job) {
+  const auto single = factor_in_float32(x, recipe.truncation, job);
   if (!single) return std::nullopt;
   const Index k = single->factors.rank();
   const auto mass = static_cast<double>(k);
   if (!(single->turn <= kBasisShare * mass)) return std::nullopt;
 
-  auto [draft, squared_lengths] =
-      encode_fast(x.input.samples, k, mass, basis_of<float>(single->factors, job));
+  auto [draft, squared_lengths] = encode_fast(x.input.samples, k, mass, !recipe.unquantised,
+                                              basis_of<float>(single->factors, job));
   for (const double square : squared_lengths) draft.drift.include(std::abs(square - 1) / 2);
   draft.drift.sum += single->turn;
   draft.drift.largest += single->turn;
@@ -35,7 +35,7 @@ Draft basis(const Input& input, const Recipe& recipe, const Job& job) {
                   samples_of(x, job), recipe);
   }
   if (recipe.fast) {
-    if (auto draft = basis_in_single(x, recipe.truncation, job)) return std::move(*draft);
+    if (auto draft = basis_in_single(x, recipe, job)) return std::move(*draft);
   }
   // The fast path leaves this step a hundredth of its tolerance, too little to keep account of.
   const double tolerance = recipe.fast ? kFastTolerance / 100 : kExactTolerance;
@@ -56,7 +56,7 @@ Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
 Measure cca_measure() {
   Measure measure;
   measure.name = "cca";
-  measure.whitens = measure.takes_basis = true;
+  measure.whitens = measure.takes_basis = measure.quantises = true;
   measure.chance = Chance::kOfSubspaces;
   measure.prepare = prepare;
   measure.scorer = [](const Recipe& recipe) { return nuclear_scorer(recipe, false); };

@@ -25,6 +25,7 @@ struct Recipe {
   bool fast;
   bool few_samples;                // of a measure with two forms, the one that is n × n
   std::vector<double> parameters;  // one for each of measure->parameters
+  bool unquantised = false;  // fast, but with no integers: for pairs that those were too coarse for
 
   [[nodiscard]] double tolerance() const { return fast ? kFastTolerance : kExactTolerance; }
 };
@@ -133,6 +134,7 @@ struct Measure {
   bool truncates = false;    // takes `variance` and `rank`
   bool whitens = false;      // made of canonical correlations, which saturate when samples are few
   bool takes_basis = false;  // depends only on a set's span, so an orthonormal basis can stand in
+  bool quantises = false;    // heeds Recipe::unquantised
   Chance chance = Chance::kUnknown;
   Index fewest_samples = 2;
   int revision = 0;  // raise it when old checkpoints of this measure must no longer be used

@@ -36,8 +36,9 @@ BlockSource<double> samples_of(const Centred& x, const Job& job) {
 
 Draft encode(Index samples, Index columns, double mass, const BlockSource<double>& source,
              const Recipe& recipe) {
-  Draft draft = recipe.fast ? encode_fast(samples, columns, mass, narrowed(source)).draft
-                            : encode_exact(samples, columns, source);
+  Draft draft =
+      recipe.fast ? encode_fast(samples, columns, mass, !recipe.unquantised, narrowed(source)).draft
+                  : encode_exact(samples, columns, source);
   draft.mass = mass;
   return draft;
 }

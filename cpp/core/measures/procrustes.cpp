@@ -28,6 +28,7 @@ Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
 Measure procrustes_measure() {
   Measure measure;
   measure.name = "procrustes";
+  measure.quantises = true;
   measure.prepare = prepare;
   measure.scorer = [](const Recipe& recipe) { return nuclear_scorer(recipe, true); };
   measure.footprint = nuclear_footprint;

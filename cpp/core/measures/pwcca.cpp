@@ -12,6 +12,10 @@
 namespace svcca {
 namespace {
 
+// Correlations closer than this are tied: rounding alone would turn their variates too far.
+constexpr double kTie = 1e-7;
+constexpr Index kVariatesATask = 384;
+
 // A product's singular vectors, and what is made of them.
 template <class T>
 struct Variates {
@@ -25,6 +29,7 @@ struct Workspace final : PairScorer {
   Product product;
   SymmetricEigen eigen;
   Svd svd;
+  Packed<double> packed;
   Matrix<double> gram;
   Variates<float> single;
   Variates<double> wide;
@@ -76,26 +81,63 @@ struct Sums {
   }
 };
 
-// `values` are the singular values of the vectors in room.left and room.right.
+// The end of the run of tied correlations that begins at `first`.
+Index end_of_tie(const double* values, Index first, Index count) {
+  Index end = first + 1;
+  while (end < count && values[end - 1] - values[end] <= kTie) ++end;
+  return end;
+}
+
+// The mean of Σⱼ |⟨h, xⱼ⟩| over unit vectors h in the span of some variates, given their products
+// with the features.
+template <class T>
+double mean_weight(ConstView<T> projections) {
+  double weight = 0;
+  if (projections.cols == 1) {
+    for (Index j = 0; j < projections.rows; ++j) weight += std::abs(projections(j, 0));
+    return weight;
+  }
+  std::vector<double> squares(projections.rows);
+  for (Index i = 0; i < projections.cols; ++i) {
+    for (Index j = 0; j < projections.rows; ++j)
+      squares[j] += std::pow(double{projections(j, i)}, 2);
+  }
+  for (const double square : squares) weight += std::sqrt(square);
+  // The mean size of one coordinate of a unit vector: 1 on a line, and 2 / π on a circle.
+  double coordinate = projections.cols % 2 == 1 ? 1 : 0.63661977236758134308;
+  for (Index m = 2 - projections.cols % 2; m < projections.cols; m += 2)
+    coordinate *= real(m) / real(m + 1);
+  return coordinate * weight;
+}
+
+// `values` are the singular values of the vectors in room.left and room.right. Any more right
+// vectors are tied with the last.
 template <class T>
 Sums weigh(const Operand& a, const Operand& b, const double* values, Variates<T>& room) {
   static const lapack::Routine<T> trmm("trmm");
+  const Index count = room.left.cols;
   Sums sums;
   for (const int side : {0, 1}) {
     const ConstView<T> loadings = rounded_to((side == 0 ? a : b).extra(), room.rounded);
     const ConstView<T> vectors = side == 0 ? room.left : room.right;
     const Index k = loadings.cols;
     const View<T> projections = room.projections.reshape(loadings.rows, vectors.cols);
-    copy(vectors, projections);
-    trmm('L', 'L', 'N', 'N', k, vectors.cols, T{1}, loadings.data, loadings.stride,
-         projections.data, projections.stride);
-    multiply<T>(loadings.row_range(k, loadings.rows - k), Op::kPlain, vectors, Op::kPlain,
-                projections.row_range(k, loadings.rows - k));
-    for (Index i = 0; i < projections.cols; ++i) {
-      double weight = 0;
-      for (Index j = 0; j < projections.rows; ++j) weight += std::abs(projections(j, i));
-      sums.total[side] += weight;
-      sums.weighted[side] += weight * std::min(values[i], 1.0);
+    share_range(vectors.cols, kVariatesATask, [&](Index first, Index size, int) {
+      const View<T> part = projections.columns(first, size);
+      copy(vectors.columns(first, size), part);
+      trmm('L', 'L', 'N', 'N', k, size, T{1}, loadings.data, loadings.stride, part.data,
+           part.stride);
+      multiply<T>(loadings.row_range(k, loadings.rows - k), Op::kPlain,
+                  vectors.columns(first, size), Op::kPlain, part.row_range(k, loadings.rows - k));
+    });
+    for (Index first = 0, end = 0; first < count; first = end) {
+      end = end_of_tie(values, first, count);
+      const double weight =
+          mean_weight<T>(projections.columns(first, (end < count ? end : vectors.cols) - first));
+      for (Index i = first; i < end; ++i) {
+        sums.total[side] += weight;
+        sums.weighted[side] += weight * std::min(values[i], 1.0);
+      }
     }
   }
   return sums;
@@ -109,8 +151,12 @@ Sums by_eigenvectors(const Operand& a, const Operand& b, Index first, Index last
   const ConstView<double> m = work.product.in_double();
   const double* values = &work.svd.values[first];
   work.eigen.leading_vectors<T>(room.left.reshape(m.rows, last - first), first);
-  multiply<T>(rounded_to(m, room.rounded), Op::kAdjoint, room.left, Op::kPlain,
-              room.right.reshape(m.cols, last - first));
+  const ConstView<T> narrow = rounded_to(m, room.rounded);
+  share_range(room.right.reshape(m.cols, last - first).cols, kVariatesATask,
+              [&](Index at, Index size, int) {
+                multiply<T>(narrow, Op::kAdjoint, room.left.columns(at, size), Op::kPlain,
+                            room.right.columns(at, size));
+              });
   scale(room.right, [&](Index, Index j) { return static_cast<T>(1 / values[j]); });
   work.clock.lap(Stage::kSvd);
   const Sums sums = weigh(a, b, values, room);
@@ -121,8 +167,10 @@ Sums by_eigenvectors(const Operand& a, const Operand& b, Index first, Index last
 Sums by_svd(const Operand& a, const Operand& b, Workspace& work) {
   const ConstView<double> m = work.product.in_double();
   work.svd.compute(m, true);
+  // A variate that correlates with nothing could be any of the directions that b has to spare.
+  if (m.cols > m.rows && work.svd.values.back() <= kTie) work.svd.compute_full(m);
   copy(work.svd.u, work.wide.left.reshape(m.rows, m.rows));
-  transpose(work.svd.vt, work.wide.right.reshape(m.cols, m.rows));
+  transpose(work.svd.vt, work.wide.right.reshape(m.cols, work.svd.vt.rows));
   work.clock.lap(Stage::kSvd);
   return weigh(a, b, work.svd.values.data(), work.wide);
 }
@@ -130,7 +178,9 @@ Sums by_svd(const Operand& a, const Operand& b, Workspace& work) {
 // Leaves M's singular values in work.svd.values. False if MMᵀ cannot give its vectors.
 bool solve_by_gram(double tolerance, Workspace& work) {
   const ConstView<double> m = work.product.in_double();
-  multiply_by_adjoint<double>(m, Op::kPlain, work.gram.reshape(m.rows, m.rows));
+  work.packed.assign(m, Op::kPlain);
+  multiply_tiled<double, double>(work.packed, work.packed, Shape::kUpper, false,
+                                 work.gram.reshape(m.rows, m.rows));
   work.clock.lap(Stage::kGram);
   if (!work.eigen.compute(work.gram)) return false;
   auto& values = work.svd.values = work.eigen.values();
@@ -139,7 +189,7 @@ bool solve_by_gram(double tolerance, Workspace& work) {
     return false;
   }
   for (double& value : values) value = std::sqrt(value);
-  return true;
+  return values.back() > kTie;
 }
 
 // The weight that a random direction would have, at most: Σⱼ ‖xⱼ‖ / √k.
@@ -160,7 +210,8 @@ Index count_strong(const std::vector<double>& values) {
   constexpr Index kFewest = 64;  // below which float64 costs little more
   const auto count = std::count_if(values.begin(), values.end(),
                                    [&](double value) { return 16 * value >= values.front(); });
-  return count < kFewest ? 0 : count;
+  if (count < kFewest) return 0;
+  return end_of_tie(values.data(), count - 1, static_cast<Index>(values.size()));
 }
 
 // What float32 in the first `strong` variates can do to either score. Each weight errs by its
@@ -214,6 +265,7 @@ Measure pwcca_measure() {
   Measure measure;
   measure.name = "pwcca";
   measure.whitens = true;
+  measure.revision = 1;
   measure.prepare = prepare;
   measure.scorer = make_scorer<Workspace>;
   measure.footprint = footprint;

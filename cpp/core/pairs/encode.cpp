@@ -1,6 +1,7 @@
 #include "core/pairs/encode.hpp"
 
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "core/base/tolerances.hpp"
@@ -31,7 +32,12 @@ std::vector<double> row_sums(ConstView<T> parts, Index rows) {
   return sums;
 }
 
-FastEncoding to_int16(Index samples, Index columns, const BlockSource<float>& source) {
+// Empty if many samples are directions of their own, as in very sparse data. Such a direction has a
+// correlation of 0 with most other sets, which is where quantisation does most harm.
+std::optional<FastEncoding> to_int16(Index samples, Index columns,
+                                     const BlockSource<float>& source) {
+  constexpr double kAlone = 0.98;  // of a row's squared length, which is at most 1
+  std::atomic<Index> alone{0};
   Draft draft(shaped(Storage::kInt16, samples, columns));
   const Index size = quantised_block_rows(samples);
   const Matrix<float> squares(padded(columns), draft.blocks());
@@ -41,9 +47,13 @@ FastEncoding to_int16(Index samples, Index columns, const BlockSource<float>& so
       quantise_block(block.columns(at, std::min(size, block.cols - at)), index, draft.words(index),
                      draft.steps(index), squares.col(index));
     }
+    for (Index i = 0; i < block.cols && 64 * columns > samples; ++i) {
+      if (kernels().f32.dot(block.col(i), block.col(i), columns) > kAlone) ++alone;
+    }
   });
+  if (alone > columns / 16 && 4 * columns < 3 * samples) return std::nullopt;
   draft.noise = noise_of({draft.steps(0), columns, draft.blocks(), padded(columns)});
-  return {std::move(draft), row_sums<float>(squares, columns)};
+  return FastEncoding{std::move(draft), row_sums<float>(squares, columns)};
 }
 
 FastEncoding to_float32(Index samples, Index columns, const BlockSource<float>& source) {
@@ -86,11 +96,12 @@ Draft encode_exact(Index samples, Index columns, const BlockSource<double>& sour
   return draft;
 }
 
-FastEncoding encode_fast(Index samples, Index columns, double mass,
+FastEncoding encode_fast(Index samples, Index columns, double mass, bool may_quantise,
                          const BlockSource<float>& source) {
-  if (kernels().quantise != nullptr && quiet_enough(least_noise(samples, columns, mass), mass)) {
-    FastEncoding out = to_int16(samples, columns, source);
-    if (quiet_enough(out.draft.noise, mass)) return out;
+  if (may_quantise && kernels().quantise != nullptr &&
+      quiet_enough(least_noise(samples, columns, mass), mass)) {
+    auto out = to_int16(samples, columns, source);
+    if (out && quiet_enough(out->draft.noise, mass)) return std::move(*out);
   }
   return to_float32(samples, columns, source);
 }

@@ -38,7 +38,13 @@ Estimate NuclearNorm::Reduction<T>::root(double epsilon, ProductError error, Sta
     band.reduce(gram);
     clock.lap(Stage::kReduction);
     trace = band.trace();
-    sum = trace_sqrt(band.rows.columns(0, gram.rows), band.norm_bound(), epsilon, noise);
+    // Of many eigenvalues at zero, the lowest may round to somewhat more than the usual error
+    // below.
+    for (const double allowance : {1, 4, 16}) {
+      sum = trace_sqrt(band.rows.columns(0, gram.rows), band.norm_bound(), allowance * epsilon,
+                       noise);
+      if (std::isfinite(sum.error)) break;
+    }
   }
   clock.lap(Stage::kQuadrature);
   return {sum.value, sum.error + first_order(error)};

@@ -11,7 +11,7 @@ namespace {
 // A float32 sum of N like terms can round the same way every time, and so err by N ε / 6 of its
 // value. Sums are therefore cut into blocks, blocks into runs, and runs are added in float64.
 constexpr double kRunRounding = kRunOfBlocks * FLT_EPSILON / 6;
-constexpr Index kSingleBlock = 192;
+constexpr Index kSingleBlock = Packed<float>::kRun;
 constexpr double kSingleRounding = kSingleBlock * FLT_EPSILON / 6 + kRunRounding;
 
 // Below this many rows, laying the factors out costs more than our kernels gain.
@@ -50,21 +50,23 @@ ProductError inherited_error(const Operand& a, const Operand& b) {
 void Product::compute(ConstView<float> a, ConstView<float> b, const Job& job) {
   is_single_ = true;
   single_.reshape_padded(a.rows, b.rows);
-  double_.reshape(a.rows, b.rows);
-  share_range(b.rows, 384, [&](Index column, Index width, int) {
-    const View<float> run = single_.columns(column, width);
-    const View<double> total = double_.columns(column, width);
-    fill(total, 0.0);
-    for (Index first = 0, block = 0; first < a.cols; first += kSingleBlock, ++block) {
-      job.throw_if_cancelled();
-      const Index count = std::min(kSingleBlock, a.cols - first);
-      multiply<float>(a.columns(first, count), Op::kPlain,
-                      b.columns(first, count).row_range(column, width), Op::kAdjoint, run,
-                      block % kRunOfBlocks != 0 ? 1.F : 0.F);
-      if ((block + 1) % kRunOfBlocks == 0 || first + count == a.cols) add(run, total);
+  const bool tiled = std::min(a.rows, b.rows) >= kFewestTiled;
+  const Index size = kRunOfBlocks * kSingleBlock;
+  const bool many_runs = a.cols > size;
+  if (many_runs) fill(double_.reshape(a.rows, b.rows), 0.0);
+  for (Index first = 0; first < a.cols; first += size) {
+    job.throw_if_cancelled();
+    const Index count = std::min(size, a.cols - first);
+    if (tiled) {
+      multiply_tiled<float, float>(a_single_.assign(a.columns(first, count), Op::kPlain),
+                                   b_single_.assign(b.columns(first, count), Op::kPlain),
+                                   Shape::kWhole, false, single_);
+    } else {
+      multiply_in_runs<float>(a.columns(first, count), b.columns(first, count), single_);
     }
-    copy(total, run);
-  });
+    if (many_runs) add(single_, double_);
+  }
+  if (many_runs) copy(double_, single_);
 }
 
 void Product::compute(ConstView<double> a, ConstView<double> b, const Job& job) {

@@ -36,6 +36,7 @@ class Product {
   Matrix<float> single_;
   Matrix<double> double_, a_block_, b_block_;
   Packed<double> a_slab_, b_slab_;
+  Packed<float> a_single_, b_single_;
 };
 
 }  // namespace svcca

@@ -14,16 +14,44 @@
 namespace svcca {
 namespace {
 
-bool factor_by_gram(Factors& f, Truncation truncation, double tolerance, const Job& job) {
+// Whether the samples show the eigenvectors from `first` on, which the Gram matrix cannot resolve,
+// to be well under the noise floor, however they are mixed among themselves.
+bool only_noise_from(Index first, const Factors& f, const Job& job) {
+  const NoiseFloor floor(f.x);
+  const ConstView<double> rest = f.vectors.columns(first, f.vectors.cols - first);
+  const std::vector<Sighting> seen = sight(f.x, rest, job);
+  const double blur = blur_of(f);
+  double squares = 0;
+  for (Index j = 0; j < rest.cols; ++j) {
+    if (seen[j].length <= blur) continue;
+    squares += std::pow(seen[j].length / (seen[j].share * floor.along(rest.col(j))), 2);
+  }
+  return squares <= 0.25;
+}
+
+bool factor_by_gram(Factors& f, Truncation truncation, bool denoise, double tolerance,
+                    const Job& job) {
   SymmetricEigen eigen;
   if (!eigen.compute(gram(f.x, f.x.input.wide(), job))) return false;
   job.throw_if_cancelled();
   const auto& eigenvalues = eigen.values();
+  const auto order = static_cast<Index>(eigenvalues.size());
   const Index limit = rank_limit(f.x);
-  const Index k = truncation.count(eigenvalues, limit);
+  const Index wanted = truncation.count(eigenvalues, limit);
+  // Eigenvalues that are too small to trust do no harm if they are only noise, as LayerNorm's is.
+  Index k = wanted;
+  if (denoise) {
+    const double noise =
+        std::pow(NoiseFloor(f.x).highest(), 2) + resolution(order) * eigenvalues.front();
+    while (k > 1 && eigenvalues[k - 1] <= noise && !gram_suffices(eigenvalues, k, k, tolerance))
+      --k;
+  }
   if (!gram_suffices(eigenvalues, k, limit, tolerance)) return false;
-  for (Index j = 0; j < k; ++j) f.values.push_back(std::sqrt(eigenvalues[j]));
-  eigen.leading_vectors<double>(f.vectors.reshape(static_cast<Index>(eigenvalues.size()), k));
+  f.values.resize(k);
+  for (Index j = 0; j < k; ++j) f.values[j] = std::sqrt(eigenvalues[j]);
+  eigen.leading_vectors<double>(f.vectors.reshape(order, k < wanted ? order : k));
+  if (k < wanted && !only_noise_from(k, f, job)) return false;
+  f.vectors.cols = k;
   return true;
 }
 
@@ -54,9 +82,9 @@ void find_polish(Factors& f, const Job& job) {
 }
 
 void solve(Factors& f, Truncation truncation, bool denoise, double tolerance, const Job& job) {
-  const bool by_gram = factor_by_gram(f, truncation, tolerance, job);
+  const bool by_gram = factor_by_gram(f, truncation, denoise, tolerance, job);
   if (!by_gram) factor_by_qr(f, truncation, job);
-  if (denoise) drop_noise(f);
+  if (denoise) drop_noise(f, job);
   if (!by_gram && !f.x.input.wide()) find_polish(f, job);
 }
 
@@ -82,12 +110,30 @@ bool gram_suffices(const std::vector<double>& eigenvalues, Index k, Index limit,
   return k == limit || share < tolerance * (eigenvalues[k - 1] - eigenvalues[k]);
 }
 
+double blur_of(const Factors& f) {
+  const double largest = f.values.front();
+  return DBL_EPSILON * largest *
+         std::max(16 * largest / f.values.back(),
+                  4 * std::sqrt(static_cast<double>(f.x.input.samples)));
+}
+
 // The floor differs from one direction to the next, so what is dropped need not be a tail.
-void drop_noise(Factors& f) {
+void drop_noise(Factors& f, const Job& job) {
   const NoiseFloor floor(f.x);
+  std::vector<double> floors(f.rank());
+  std::vector<Index> doubted;
+  for (Index j = 1; j < f.rank(); ++j) {
+    floors[j] = floor.along(f.vectors.col(j));
+    if (f.values[j] <= floors[j] && f.x.input.data != nullptr) doubted.push_back(j);
+  }
+  const auto some = tabulate(f.vectors.rows, static_cast<Index>(doubted.size()),
+                             [&](Index i, Index j) { return f.vectors(i, doubted[j]); });
+  const std::vector<Sighting> seen = sight(f.x, some, job);
+  for (std::size_t j = 0; j < seen.size(); ++j) floors[doubted[j]] *= seen[j].share;
+
   Index kept = 1;
   for (Index j = 1; j < f.rank(); ++j) {
-    if (f.values[j] <= floor.along(f.vectors.col(j))) continue;
+    if (f.values[j] <= floors[j]) continue;
     f.values[kept] = f.values[j];
     copy(f.vectors.columns(j, 1), f.vectors.columns(kept++, 1));
   }

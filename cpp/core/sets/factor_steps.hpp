@@ -16,7 +16,12 @@ inline bool wants_denoising(const Factors& f, Truncation truncation) {
   return f.standardised || truncation.rank > 0;
 }
 
-// Removes the directions that are under the noise floor.
-void drop_noise(Factors& f);
+// The length that a null vector of the Gram matrix may seem to have: computed eigenvectors lean
+// toward the weakest resolved one, and pick up some of its length.
+double blur_of(const Factors& f);
+
+// Removes the directions that are under the noise floor. Without samples, it cannot allow for a few
+// huge ones.
+void drop_noise(Factors& f, const Job& job);
 
 }  // namespace svcca

@@ -3,6 +3,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "core/base/lapack.hpp"
+
 namespace svcca {
 namespace {
 
@@ -14,6 +16,69 @@ double rounding(const Centred& x, Index j) {
   double length = std::hypot(x.spread[j], root_n * (x.pivot[j] + x.shift[j]));
   if (x.input.dtype == Dtype::kFloat16) length = std::max(length, root_n * kSmallestNormalHalf);
   return (x.input.epsilon > FLT_EPSILON ? 0.4 : 1.5) * x.input.epsilon * length;
+}
+
+// Sums over the samples, for one direction: of its entry squared, of the squared size of the values
+// that were rounded to make that entry, and of their product.
+struct Tally {
+  double own = 0;
+  double size = 0;
+  double both = 0;
+
+  void include(double entry, double squared_size) {
+    own += entry * entry;
+    size += squared_size;
+    both += entry * entry * squared_size;
+  }
+  [[nodiscard]] double share(Index samples) const {
+    const double ratio = static_cast<double>(samples) * both / (own * size);
+    return ratio < 0.25 ? 2 * std::sqrt(ratio) : 1;  // and 1 for 0 / 0
+  }
+};
+
+Matrix<double> uncentred_squares(const Centred& x, Index first_feature, ConstView<double> part) {
+  return tabulate(part.rows, part.cols, [&](Index row, Index i) {
+    const Index j = first_feature + row;
+    const double value = part(row, i) + (x.pivot[j] + x.shift[j]) * x.gain[j];
+    return value * value;
+  });
+}
+
+std::vector<Sighting> sight_tall(const Centred& x, ConstView<double> v, const Job& job) {
+  const auto weights =
+      tabulate(v.rows, v.cols, [&](Index i, Index j) { return v(i, j) * v(i, j); });
+  std::vector<Tally> tallies(v.cols);
+  for_each_block<double>(x, job, [&](Index, ConstView<double> block) {
+    const auto entries = product<double>(v, Op::kAdjoint, block, Op::kPlain);
+    const auto sizes =
+        product<double>(weights, Op::kAdjoint, uncentred_squares(x, 0, block), Op::kPlain);
+    for (Index i = 0; i < block.cols; ++i) {
+      for (Index j = 0; j < v.cols; ++j) tallies[j].include(entries(j, i), sizes(j, i));
+    }
+  });
+  std::vector<Sighting> seen(v.cols);
+  for (Index j = 0; j < v.cols; ++j)
+    seen[j] = {std::sqrt(tallies[j].own), tallies[j].share(x.input.samples)};
+  return seen;
+}
+
+std::vector<Sighting> sight_wide(const Centred& x, ConstView<double> u, const Job& job) {
+  std::vector<double> sizes(u.rows), squares(u.cols);
+  for_each_slab<double>(x, job, [&](Index first, ConstView<double> slab) {
+    const auto entries = product<double>(slab, Op::kPlain, u, Op::kPlain);
+    const auto values = uncentred_squares(x, first, slab);
+    for (Index row = 0; row < slab.rows; ++row) {
+      for (Index i = 0; i < u.rows; ++i) sizes[i] += values(row, i);
+      for (Index j = 0; j < u.cols; ++j) squares[j] += entries(row, j) * entries(row, j);
+    }
+  });
+  std::vector<Sighting> seen(u.cols);
+  for (Index j = 0; j < u.cols; ++j) {
+    Tally tally;
+    for (Index i = 0; i < u.rows; ++i) tally.include(u(i, j), sizes[i]);
+    seen[j] = {std::sqrt(squares[j]), tally.share(u.rows)};
+  }
+  return seen;
 }
 
 }  // namespace
@@ -47,6 +112,17 @@ double NoiseFloor::along(const double* vector) const {
     coherent += weight * computed_[j];
   }
   return std::sqrt(independent) + coherent;
+}
+
+double NoiseFloor::highest() const {
+  double squares = 0;
+  for (const double length : computed_) squares += length * length;
+  return *std::max_element(stored_.begin(), stored_.end()) + std::sqrt(squares);
+}
+
+std::vector<Sighting> sight(const Centred& x, ConstView<double> vectors, const Job& job) {
+  if (vectors.cols == 0) return {};
+  return x.input.wide() ? sight_wide(x, vectors, job) : sight_tall(x, vectors, job);
 }
 
 }  // namespace svcca

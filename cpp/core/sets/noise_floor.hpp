@@ -8,6 +8,10 @@
 // The first term is the rounding of each stored entry, independent from feature to feature, at the
 // edge of the spectrum of an n × d noise matrix. The second is the arithmetic that made the values,
 // whose errors may agree across features; half-precision models do that arithmetic in float32.
+//
+// A few huge samples would make up nearly all of those lengths, though their rounding stays in
+// their own rows. So the floor of a direction that lives among smaller samples is lowered to their
+// level.
 #pragma once
 
 #include "core/sets/centred.hpp"
@@ -25,9 +29,20 @@ class NoiseFloor {
   // wide set the direction among the features is not at hand, and is taken to be spread evenly.
   [[nodiscard]] double along(const double* vector) const;
 
+  // The most that `along` can give.
+  [[nodiscard]] double highest() const;
+
  private:
   bool wide_;
   std::vector<double> stored_, computed_;
 };
+
+// What the samples themselves show of a singular vector on the set's smaller side.
+struct Sighting {
+  double length;  // of the set along it
+  double share;   // of the floor that applies: twice its samples' size over that of all, at most 1
+};
+
+std::vector<Sighting> sight(const Centred& x, ConstView<double> vectors, const Job& job);
 
 }  // namespace svcca

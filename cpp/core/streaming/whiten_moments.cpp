@@ -44,11 +44,7 @@ Centred centred_part(const Moments& m, Part part) {
 
 // How many of these unresolved directions the sketch shows to be more than collinearity or noise.
 Index count_real(const Factors& f, ConstView<double> directions, ConstView<double> sketch) {
-  const double largest = f.values.front();
-  // Computed eigenvectors lean toward the weakest resolved one, and pick up some of its length.
-  const double blur = DBL_EPSILON * largest *
-                      std::max(16 * largest / f.values.back(),
-                               4 * std::sqrt(static_cast<double>(f.x.input.samples)));
+  const double blur = blur_of(f);
   Matrix<double> scaled = clone(sketch);
   scale(scaled, [&](Index i, Index) { return f.x.gain[i]; });
   const auto probed = product<double>(scaled, Op::kAdjoint, directions, Op::kPlain);
@@ -101,7 +97,7 @@ WhitenedSide whiten_part(const Moments& m, Part part, Truncation truncation, con
     side.lost = count_real(f, f.vectors.columns(f.rank(), wanted - f.rank()),
                            m.sketch().row_range(part.first, part.count));
   }
-  if (wants_denoising(f, truncation)) drop_noise(f);
+  if (wants_denoising(f, truncation)) drop_noise(f, job);
   side.tolerance = tolerance_met(f, eigenvalues);
   side.weights = clone(f.vectors.columns(0, f.rank()));
   scale(side.weights, [&](Index i, Index j) { return f.x.gain[i] / f.values[j]; });

@@ -6,7 +6,6 @@ kept for later (`checkpoint`), without changing a bit. A call that fits in memor
 """
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -66,32 +65,29 @@ def score_pairs(
     if resources.checkpoint:
         make_folder(resources.checkpoint)
 
-    def both_rounds(start: _Open) -> PairScores:
+    def all_rounds(start: _Open) -> PairScores:
         with contextlib.closing(start(sets, recipe, demand)) as runner:
             digests = runner.inspect(hashed=resources.checkpoint is not None)
             scored = _round(runner, sets, digests, pairs, recipe, resources)
-        refused = np.isnan(scored.scores[:, 0])
-        if scored.faults:
-            refused &= (scored.ranks > 0)[pairs].all(axis=1)
-        if not refused.any():
-            return scored
-
-        involved, among = renumber(pairs[refused])
-        again, digests = [sets[i] for i in involved], [digests[i] for i in involved]
-        exact = dataclasses.replace(recipe, fast=False, lenient=False)
-        more = Demand(again, exact, scored.ranks[involved].tolist())
-        budget.require(reserved + more.least(), "redoing some pairs in float64")
-        with contextlib.closing(start(again, exact, more)) as runner:
-            runner.advance(-len(again))  # these sets have been counted once
-            redone = _round(runner, again, digests, among, exact, resources)
-        scored.scores[refused] = redone.scores
+        valid = (scored.ranks > 0)[pairs].all(axis=1) if scored.faults else True
+        finer = recipe
+        while finer.fast and (refused := np.isnan(scored.scores[:, 0]) & valid).any():
+            finer = finer.finer()
+            involved, among = renumber(pairs[refused])
+            again, theirs = [sets[i] for i in involved], [digests[i] for i in involved]
+            more = Demand(again, finer, scored.ranks[involved].tolist())
+            budget.require(reserved + more.least(), "redoing some pairs more precisely")
+            with contextlib.closing(start(again, finer, more)) as runner:
+                runner.advance(-len(again))  # these sets have been counted once
+                redone = _round(runner, again, theirs, among, finer, resources)
+            scored.scores[refused] = redone.scores
         return scored
 
     total = len(sets) + len(pairs)
     with reporter(progress, total, recipe.measure) as report:
         if resources.client is None:
             return run(
-                lambda job: both_rounds(partial(Local, room=room, job=job)),
+                lambda job: all_rounds(partial(Local, room=room, job=job)),
                 cost=demand.cost * total,
                 workers=resources.workers,
                 report=report,
@@ -102,7 +98,7 @@ def score_pairs(
             count.advance(steps)
             report(count.done)
 
-        return both_rounds(
+        return all_rounds(
             partial(Cluster, room=room, client=resources.client, threads=threads, advance=advance)
         )
 
@@ -122,6 +118,7 @@ def _round(
     if resources.checkpoint:
         checkpoint = Checkpoint(resources.checkpoint, recipe, runner.kernels())
         checkpoint.tidy()
+        digests = [recipe.key(each, digest) for each, digest in zip(sets, digests, strict=True)]
         pending = ~checkpoint.recall(digests, pairs, scored)
         wanted = scored.ranks == 0
         wanted[pairs[pending]] = True

@@ -1,6 +1,7 @@
 """How sets are prepared, and what the pair loop must know of a prepared one."""
 
 import dataclasses
+import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
+from svcca._reading.sets import Set
 
 Operand: TypeAlias = NDArray[np.uint8]
 Indices: TypeAlias = NDArray[np.int64]
@@ -27,12 +29,13 @@ class Recipe:
     parameters: tuple[tuple[str, float], ...] = ()
     fast: bool = False
     few_samples: bool = False
+    unquantised: bool = False  # fast, but in float32: for pairs that integers were too coarse for
     lenient: bool = False  # a set that cannot be prepared is passed over
 
     def to_core(self) -> _core.Recipe:
         """Return the core's form of it."""
         fields = self.measure, self.variance, self.rank, self.fast, self.few_samples
-        return _core.Recipe(*fields, dict(self.parameters))
+        return _core.Recipe(*fields, dict(self.parameters), self.unquantised)
 
     def identity(self) -> dict[str, object]:
         """Return what tells its operands from those of any other recipe.
@@ -43,11 +46,27 @@ class Recipe:
         first = {name: getattr(self, name) for name in ("measure", "rank", "fast", "few_samples")}
         later = {
             "standardize": self.standardize,
+            "unquantised": self.unquantised,
             "parameters": self.parameters,
             "revision": _core.find_measure(self.measure).revision,
         }
         first["variance"] = None if self.rank else self.variance
         return first | {name: value for name, value in later.items() if value}
+
+    def key(self, each: Set, digest: bytes) -> bytes:
+        """Return what a checkpoint knows a set by.
+
+        The first release's noise floor could cost a half-precision set real directions, so what it
+        stored for one must not be found, where the floor decides the rank.
+        """
+        measure = _core.find_measure(self.measure)
+        floored = measure.whitens and (not measure.truncates or self.rank or self.variance == 1)
+        return hashlib.sha256(digest).digest() if floored and each.epsilon > 2**-23 else digest
+
+    def finer(self) -> "Recipe":
+        """Return the recipe by which to redo the pairs that this one refuses."""
+        halfway = not self.unquantised and _core.find_measure(self.measure).quantises
+        return dataclasses.replace(self, fast=halfway, unquantised=halfway, lenient=False)
 
     def footprint(self, shape: tuple[int, int], rank: int = 0) -> _core.Footprint:
         """Return bounds on the memory for a set; they are tighter once its rank is known."""
