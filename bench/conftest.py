@@ -17,6 +17,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--quick", action="store_true", help="a few sets of each workload")
     parser.addoption("--whole", action="store_true", help="sample none of the library's runs")
     parser.addoption("--real", type=Path, help="a folder of .npy activations, as a workload")
+    parser.addoption("--layers", type=Path, help="what `svcca extract` wrote for one text")
+    parser.addoption("--large", action="store_true", help="also run 4 × 8192 × 4096")
     parser.addoption("--google", type=Path, help="a copy of google/svcca, for the recipe")
 
 

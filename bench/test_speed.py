@@ -10,11 +10,19 @@ import baselines
 import svcca
 from meters import CORES, Run, run_library, run_serial, run_tuned, scaled_up, settle, timed
 from svcca import _core
-from workloads import WORKLOADS, synthetic_sets
+from workloads import AWKWARD, WORKLOADS, synthetic_sets
 
 BOUND = {"exact": 1e-10, "fast": 1e-5}
 # How many sets the cached and the tuned baseline are run on, before their times are scaled up.
-SAMPLES = {"paper": (4, 12), "small": (60, 160), "tall": (4, 12), "wide": (3, 12), "real": (8, 24)}
+SAMPLES = {
+    "paper": (4, 12),
+    "small": (60, 160),
+    "tall": (4, 12),
+    "wide": (3, 12),
+    "real": (8, 24),
+    "llm": (2, 6),
+    "large llm": (2, 4),
+}
 # The same for the library's slowest runs, unless --whole is given.
 SLOW_RUNS = {
     ("paper", "exact"): 24,
@@ -24,6 +32,7 @@ SLOW_RUNS = {
     ("base, pwcca", "fast"): 10,
     ("base, procrustes", "fast"): 16,
 }
+REAL = {"real": ("real", "*.npy"), "real layers": ("layers", "encoder.*/*.npy")}
 QUICK_SETS = {"small": 100, "tall": 4}
 # The cached baseline's scores by workload; it runs before the library does.
 TRUTH = {}
@@ -50,12 +59,15 @@ def quick(pytestconfig):
 def load(pytestconfig, quick):
     @functools.lru_cache(maxsize=1)
     def sets(name):
-        if name != "real":
+        if name == "large llm" and not pytestconfig.getoption("large"):
+            pytest.skip("pass --large")
+        if name in WORKLOADS:
             source = WORKLOADS[name].sets()
-        elif folder := pytestconfig.getoption("real"):
-            source = (np.load(path).astype(np.float32) for path in sorted(folder.glob("*.npy")))
         else:
-            pytest.skip("pass --real FOLDER")
+            option, pattern = REAL[name]
+            if not (folder := pytestconfig.getoption(option)):
+                pytest.skip(f"pass --{option} FOLDER")
+            source = (np.load(path).astype(np.float32) for path in sorted(folder.glob(pattern)))
         return list(itertools.islice(source, QUICK_SETS.get(name, 6) if quick else None))
 
     return sets
@@ -67,7 +79,7 @@ def baseline(record, quick):
 
     def run(workload, name, meter, *arguments):
         once = functools.partial(meter, *arguments)
-        return record(workload, name, once if quick else lambda: repeated(once, budget=20))
+        return record(workload, name, once if quick else lambda: repeated(once, budget=12))
 
     return run
 
@@ -92,7 +104,7 @@ def library(record, quick, pytestconfig):
 
 
 @pytest.mark.parametrize("name", ["recipe", "cached NumPy", "tuned NumPy", "fast", "exact"])
-@pytest.mark.parametrize("workload", [*WORKLOADS, "real"])
+@pytest.mark.parametrize("workload", [*WORKLOADS, *REAL])
 def test_all_pairs(workload, name, load, baseline, library, quick, get_cca_similarity):
     sets = load(workload)
     rank = WORKLOADS[workload].rank if workload in WORKLOADS else None
@@ -149,6 +161,24 @@ def test_kernels_and_threads(name, load, baseline, library):
             library(workload, name, sets)
         finally:
             _core.use_kernels(default)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_fewer_sets_than_work_for_cores(count, load, library):
+    sets = load("llm")[:count]
+    for threads in sorted({1, CORES}):
+        library(
+            f"{count} of llm", f"{threads} thread{'s' * (threads > 1)}", sets, n_threads=threads
+        )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_inputs(name, library):
+    measure, make = AWKWARD[name]
+    sets = make(4, 2000, 768)
+    for precision in ("exact", "fast"):
+        library(f"{measure}, {name}", precision, sets, measure=measure, precision=precision)
 
 
 @pytest.mark.parametrize(("count", "samples"), [(12, 2000), (120, 2000), (12, 20_000)])

@@ -1,10 +1,12 @@
 """The benchmark's inputs: synthetic sets with the spectrum and correlations of real layers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+Array = NDArray[np.floating]
 
 
 def synthetic_sets(
@@ -59,4 +61,26 @@ WORKLOADS = {
     "small": Workload(500, 1000, 64),
     "tall": Workload(12, 200_000, 64),
     "wide": Workload(24, 500, 20_000, rank=50),
+}
+
+
+def _related(count: int, samples: int, features: int) -> Iterator[NDArray[np.float32]]:
+    rng = np.random.default_rng(0)
+    common = 0.8 * rng.standard_normal((samples, features), np.float32)
+    return (common + 0.6 * rng.standard_normal(common.shape, np.float32) for _ in range(count))
+
+
+def _with_spectrum(spectrum: Callable[[Array], Array]) -> Callable[..., list[Array]]:
+    def make(count: int, samples: int, features: int) -> list[Array]:
+        rng, scale = np.random.default_rng(1), np.float32(spectrum(np.arange(1.0, features + 1)))
+        return [_rotate(x * scale, rng) for x in _related(count, samples, features)]
+
+    return make
+
+
+# Inputs on which integer products are too coarse: the measure, and a maker of sets of some shape.
+AWKWARD = {
+    "steep spectrum": ("procrustes", _with_spectrum(lambda i: i**-1.25)),
+    "half rank": ("procrustes", _with_spectrum(lambda i: i**-0.4 * (i <= len(i) / 2))),
+    "sparse ReLU": ("cca", lambda *shape: [np.maximum(x - 3, 0) for x in _related(*shape)]),
 }

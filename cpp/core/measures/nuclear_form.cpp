@@ -58,8 +58,11 @@ Footprint nuclear_footprint(Index samples, Index features, const Recipe& recipe)
   // The work is on the smaller side, where the SVD route holds the most at once.
   const Index order = std::min(samples, features);
   const double k = real(padded(columns) + kPanel);
+  // A large product lays out a slab of both operands, and sums a tile apart.
+  const double slabs =
+      columns < 96 ? 0 : 16 * k * real(std::min<Index>(samples, 1024)) + 8 * std::min(k * k, 2e5);
   return {real(operand), 72 * real(order) * real(order) + reading_bytes(samples, features, order),
-          8 * k * (5 * k + 512), 4 * real(samples) * real(features) * real(order),
+          8 * k * (6 * k + 512) + slabs, 4 * real(samples) * real(features) * real(order),
           real(samples + columns) * real(columns) * real(columns)};
 }
 

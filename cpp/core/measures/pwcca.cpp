@@ -255,7 +255,7 @@ Footprint footprint(Index samples, Index features, const Recipe& recipe) {
   Footprint size = nuclear_footprint(samples, features, recipe);
   size.operand = real(header_for(samples, features, rank).bytes());
   size.preparing += loadings;
-  size.pairing = 8 * k * (16 * k + 512) + 2.25 * loadings;
+  size.pairing = 8 * k * (17 * k + 2560) + 2.25 * loadings;
   return size;
 }
 
