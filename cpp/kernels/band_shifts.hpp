@@ -24,21 +24,26 @@ SVCCA_INLINE Lanes factor_row(const double* a, Lanes shift, double* out) {
   Lanes w[kPanel];
   unroll<kPanel>([&](int j) { w[j] = Lanes::all(a[j]); });
   Lanes pivot = minus_product(Lanes::all(a[kPanel]), shift, Lanes::all(1));
-  unroll<kPanel>([&](Index j) {
-    const double* earlier = out - (kPanel - j) * kFactorRow;
-    unroll<kPanel>([&](Index m) {
-      if (m < j) w[j] = minus_product(w[j], w[m], Lanes::load(earlier + (kPanel - j + m) * kLanes));
+  const auto earlier = [out](Index j, Index entry) {
+    return Lanes::load(out - (kPanel - j) * kFactorRow + entry * kLanes);
+  };
+  // Each finished entry goes at once into all the later ones, which need not wait for each other.
+  unroll<kPanel>([&](Index m) {
+    unroll<kPanel>([&](Index j) {
+      if (j > m) w[j] = minus_product(w[j], w[m], earlier(j, kPanel - j + m));
     });
-    const Lanes l = w[j] * Lanes::load(earlier + kPanel * kLanes);
-    l.store(out + j * kLanes);
-    pivot = minus_product(pivot, l, w[j]);
+    const Lanes l = w[m] * earlier(m, kPanel);
+    l.store(out + m * kLanes);
+    pivot = minus_product(pivot, l, w[m]);
   });
   (Lanes::all(1) / pivot).store(out + kPanel * kLanes);
   return pivot;
 }
 
-// log det (I − A / σ) for 16 negative shifts, no smaller than 1e-19 ‖A‖. False unless A − σI is definite.
-SVCCA_FLAT inline bool log_determinants(const double* band, Index order, const double* shifts, double* logs) {
+// log det (I − A / σ) for 16 negative shifts, no smaller than 1e-19 ‖A‖. False unless A − σI is
+// definite.
+SVCCA_FLAT inline bool log_determinants(const double* band, Index order, const double* shifts,
+                                        double* logs) {
   constexpr Index kRun = kPanel * kFactorRow;
   alignas(64) double rows[2 * kRun];
   for (Index lane = 0; lane < kPanel; lane += kLanes) {

@@ -16,7 +16,7 @@ using Index = std::ptrdiff_t;
 // Columns in a panel of the 16-bit layout; also the padding that every vector width divides.
 constexpr Index kPanel = 16;
 
-// Nodes of the quadrature in resolvent.hpp.
+// The points that resolvent.hpp and sturm.hpp take at once.
 constexpr Index kNodes = 64;
 
 // The layouts of band_shifts.hpp and band_chase.hpp, and the work space of the first.
@@ -121,6 +121,9 @@ struct Kernels {
   bool (*log_determinants)(const double* band, Index order, const double* shifts, double* logs);
   bool (*band_vectors)(const double* band, Index order, const double* shifts, const double* start,
                        double tolerance, double* work, double* out);
+  // sturm.hpp; null where LAPACK is as fast
+  void (*sturm)(const double* diagonal, const double* off_squared, Index order,
+                const double* points, std::int64_t* counts, double* ratios);
   // quantise.hpp and integer_product.hpp; null where BLAS in float32 is as fast
   void (*quantise)(Rows<float> x, std::uint32_t seed, std::int32_t* words, float* steps,
                    float* squares);

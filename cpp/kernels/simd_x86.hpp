@@ -109,6 +109,23 @@ inline Doubles minus_product(Doubles c, Doubles a, Doubles b) {
 }
 inline Doubles lesser(Doubles a, Doubles b) { return {MM(min_pd)(a.v, b.v)}; }
 
+inline Doubles operator-(Doubles a, Doubles b) { return {MM(sub_pd)(a.v, b.v)}; }
+inline Doubles magnitude(Doubles a) { return {MM(andnot_pd)(MM(set1_pd)(-0.0), a.v)}; }
+
+// Counts, in each lane, how often two numbers have differed in sign.
+class SignChanges {
+ public:
+  void include(Doubles a, Doubles b) {
+    count_ = MM(add_epi64)(count_, MM(srli_epi64)(MM_WHOLE(castpd)(MM(xor_pd)(a.v, b.v)), 63));
+  }
+  void store(std::int64_t* p) const {
+    MM_WHOLE(storeu)(reinterpret_cast<WordRegister*>(p), count_);
+  }
+
+ private:
+  WordRegister count_ = MM_WHOLE(setzero)();
+};
+
 // low and high together are a₀ b₀ a₁ b₁ …
 #if SVCCA_BITS == 512
 inline void interleave(Floats a, Floats b, Floats& low, Floats& high) {

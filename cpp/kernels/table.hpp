@@ -14,6 +14,7 @@
 #ifdef SVCCA_BITS
 #include "kernels/integer_product.hpp"
 #include "kernels/quantise.hpp"
+#include "kernels/sturm.hpp"
 #endif
 
 namespace svcca {
@@ -38,6 +39,7 @@ constexpr Kernels make_table(const char* name) noexcept {
   table.band_vectors = band_vectors;
 #ifdef SVCCA_BITS
   table.beats_blas = true;
+  table.sturm = sturm;
   table.quantise = quantise;
   table.integer_product = integer_product;
 #endif

@@ -33,6 +33,11 @@ MATRICES = {
     "huge": (lambda: 1e80 * with_spectrum(np.linspace(2, 1, 200)), True),
     "diagonal": (lambda: np.diag(np.arange(1.0, 201)), True),
     "tridiagonal": (lambda: scipy.linalg.toeplitz([2.0, -1, *[0] * 198]), True),
+    "Wilkinson's": (
+        lambda: np.diag(abs(np.arange(-100.0, 101))) + np.eye(201, k=1) + np.eye(201, k=-1),
+        False,
+    ),
+    "zeros on the diagonal": (lambda: np.eye(201, k=1) + np.eye(201, k=-1), True),
     "close pairs": (lambda: pairs_apart(1e-8), True),
     "tied pairs": (lambda: pairs_apart(0), False),
     "identity": (lambda: np.eye(200), False),

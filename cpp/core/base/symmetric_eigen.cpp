@@ -1,5 +1,6 @@
 #include "core/base/symmetric_eigen.hpp"
 
+#include "core/base/tridiagonal_values.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -85,7 +86,6 @@ void DenseEigen::leading_vectors(View<T> out, Index skipped) const {
 }
 
 bool SymmetricEigen::compute(ConstView<double> a, bool with_vectors) {
-  static const Routine<double> sterf("sterf");
   constexpr Index kSmallestBand = 160;
   route_ = a.rows < kSmallestBand ? Route::kDense : Route::kBand;
   if (route_ == Route::kDense) {
@@ -96,9 +96,9 @@ bool SymmetricEigen::compute(ConstView<double> a, bool with_vectors) {
   values_.resize(a.rows);
   off_diagonal_.resize(a.rows);
   band_.reduce(a, values_.data(), off_diagonal_.data());
-  const int status = sterf.info(a.rows, values_.data(), off_diagonal_.data());
+  const bool converged = tridiagonal_values(values_, off_diagonal_);
   std::reverse(values_.begin(), values_.end());
-  return status == 0;
+  return converged;
 }
 
 template <class T>

@@ -1,0 +1,16 @@
+// All the eigenvalues of a symmetric tridiagonal matrix, each to a few ε of its norm.
+//
+// LAPACK's QR iteration is one long chain of divisions. Here intervals are halved until each holds
+// one eigenvalue, which Newton's method then finds, so that many lanes and threads work at once.
+#pragma once
+
+#include <vector>
+
+namespace svcca {
+
+// Replaces the diagonal by the eigenvalues, ascending, and overwrites the other. False if that
+// failed.
+[[nodiscard]] bool tridiagonal_values(std::vector<double>& diagonal,
+                                      std::vector<double>& off_diagonal);
+
+}  // namespace svcca
