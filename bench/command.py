@@ -130,13 +130,15 @@ def mixing() -> None:
         seen[f"two at once, exits {statuses}{', one waited' * waited}: {state()}"] += 1
 
     random.seed(0)
-    for trial in range(20):
+    trial = 0
+    while trial < 20:
         assert launch("svcca").wait() == 0
         if trial % 4 == 3:
             most = random.randrange(100, 30_000)
             limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (most, most))
             said = launch("cka", preexec_fn=limit).communicate()[1].splitlines()[-1]
             seen[f"failed write, file {'named' if 'out/' in said else 'NOT NAMED'}: {state()}"] += 1
+            trial += 1
             continue
         sign = Path("out/.svcca", "journal.json" if trial % 4 else "new/encoder.03")
         process = launch("cka")
@@ -144,8 +146,9 @@ def mixing() -> None:
             pass
         time.sleep(random.uniform(0, 0.002))
         process.kill()
-        when = "moving" if trial % 4 else "writing"
-        seen[f"{f'killed while {when}' if process.wait() else 'ended first'}: {state()}"] += 1
+        if process.wait():  # or it had ended, and the trial is repeated
+            seen[f"killed while {'moving' if trial % 4 else 'writing'}: {state()}"] += 1
+            trial += 1
     for outcome, count in sorted(seen.items()):
         print(f"{count:>3} × {outcome}")
 

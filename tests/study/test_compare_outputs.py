@@ -13,7 +13,8 @@ from scipy.linalg import subspace_angles
 
 from svcca import embed, similarity_matrix
 from svcca._cli._csv import write_csv
-from svcca._showing.findings import Table
+from svcca._cli._terminal import show
+from svcca._showing.findings import Grid, Table
 
 
 def table(name):
@@ -136,3 +137,27 @@ def test_labels_stay_text_and_lead_no_file_astray(cli, sets, awkward_labels, tmp
 def test_no_cell_starts_a_formula(text):
     write_csv(file := io.BytesIO(), Table([text], [[text, "-3", -0.5, "a=b"]]))
     assert file.getvalue().decode("utf-8-sig") == f"'{text}\r\n'{text},-3,-0.5,a=b\r\n"
+
+
+def test_columns_line_up_under_wide_and_accented_labels(capsys):
+    show([Table(["set", "score"], [["中文", 0.5], ["e\u0301", float("nan")]])])
+    assert capsys.readouterr().out == "set   score\n中文  0.500\ne\u0301     -\n"
+
+
+def test_a_grid_keeps_every_digit_and_leaves_nan_empty():
+    values = np.array([[0.1 + 0.2, np.nan, -5e-324], [1, 1e-7, np.nan]])
+    write_csv(file := io.BytesIO(), Grid(["", "x", "y", "z"], ["", "a,b"], values))
+    _, *rows = csv.reader(io.StringIO(file.getvalue().decode()))
+    assert [row[0] for row in rows] == ["", "a,b"]
+    assert_array_equal([[float(cell or "nan") for cell in row[1:]] for row in rows], values)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_groupings_beyond_the_limit_are_named_and_the_chosen_one_is_kept(
+    cli, save, sets, monkeypatch
+):
+    monkeypatch.setattr("svcca._showing.presentation._MOST_GROUPINGS", 2)
+    Path("groups.csv").write_text("code,p,q,r\na,X,X,X\nb,X,Y,Y\nc,Y,X,Y\nd,Y,Y,X\n")
+    printed = cli("compare", save(sets), "--groups", "groups.csv", "--color-by", "r", "-o", "out")
+    assert "left out 'q'" in printed.err
+    assert list(pd.read_csv("out/explained.csv").grouping) == ["p", "r"]

@@ -188,7 +188,7 @@ def read_scores(similarity: object, *, chance: bool = False, adjusted: bool = Fa
     if not adjusted:
         return scores
     # The chance level follows from the ranks, which are taken as given.
-    scaled = None if scores.deviations is None else adjust(scores.deviations + level, level)
+    scaled = None if scores.deviations is None else scores.deviations * adjust(level + 1, level)
     values = np.atleast_2d(result.adjusted.values)
     return replace(scores, values=values, chance=zero, deviations=scaled, title=title, raw=scores)
 

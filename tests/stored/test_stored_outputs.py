@@ -1,0 +1,40 @@
+"""Output folders of `svcca compare --rank 2` on activations-1. Version 2's have no report."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import oracle
+import svcca
+
+HERE = Path(__file__).parent
+LAYERS, TEXTS = ("encoder.00", "encoder.01"), ("deu", "eng")
+
+
+def truth(layers, texts):
+    sets = [
+        np.load(HERE / f"activations-1/{layer}/{text}.npy") for layer in layers for text in texts
+    ]
+    return oracle.matrix(sets, rank=2)
+
+
+def test_a_version_1_folder_of_layers_opens():
+    found = svcca.load_result(HERE / "output-layers-1")
+    for layer in LAYERS:
+        assert found[layer].labels == TEXTS
+        assert_allclose(found[layer], truth([layer], TEXTS), atol=1e-5)
+
+
+def test_a_version_2_folder_of_texts_opens():
+    found = svcca.load_result(HERE / "output-against-2")
+    for text in TEXTS:
+        assert found[text].labels == found[text].other_labels == LAYERS
+        assert_allclose(found[text], truth(LAYERS, [text]), atol=1e-5)
+
+
+def test_a_version_2_paired_folder_opens():
+    found = svcca.load_result(HERE / "output-paired-2")
+    assert dict(found) == pytest.approx({(la, t): 1 for la in LAYERS for t in TEXTS}, abs=1e-5)
+    assert_allclose(found.chance, svcca.chance_level(found.n_samples, 2, 2))
