@@ -27,7 +27,7 @@ def test_standard_errors_are_those_of_repeated_experiments(measure, rows):
     options = {"measure": measure, "measure_params": {"k": 4} if measure == "knn" else None}
     scores = paired_similarity(*draw(rng, rows, 200), **options).values.reshape(2, -1)
     groups = dict.fromkeys(range(60), np.arange(64) // 2) if rows == "grouped" else None
-    u = paired_uncertainty(*draw(rng, rows, 30), groups=groups, n_splits=10, **options)
+    u = paired_uncertainty(*draw(rng, rows, 30), groups=groups, n_splits=10, n_threads=1, **options)
     ratios = u.standard_error.reshape(2, -1).mean(axis=1) / scores.std(axis=1)
     assert 0.75 < ratios.min() <= ratios.max() < 1.35
     low, high = (side.reshape(2, -1).T for side in u.interval())

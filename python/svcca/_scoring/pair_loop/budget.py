@@ -16,12 +16,13 @@ MOST_PAIRS_A_TILE = 2**18
 _DEFAULT_SHARE = 0.8
 _NEGLIGIBLE = 2**26  # less than this is not worth asking the system about
 _LEAST_WINDOW = 2**25
+_WORTH_A_THREAD = 1e6  # multiplications for a set; on less, threads only fight over the GIL
 _OVERHEAD_OF_A_PAIR = 1e6  # as multiplications
 
 
 def pair_bytes(count: int) -> int:
     """Return the memory for some pairs: indices, scores, tiling and one tile's schedule."""
-    return 72 * count + 56 * min(count, MOST_PAIRS_A_TILE)
+    return 80 * count + 48 * min(count, MOST_PAIRS_A_TILE)
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Demand:
         kinds = list(zip((each.shape for each in sets), ranks or [0] * len(sets), strict=True))
         known = {kind: recipe.footprint(*kind) for kind in set(kinds)}
         self._sets = sets
+        self._tiny = max(size.set_cost for size in known.values()) < _WORTH_A_THREAD
         self.cost = max(max(size.set_cost, size.pair_cost) for size in known.values())
         self._operands = [known[kind].operand for kind in kinds]
         self._preparing = max(size.preparing for size in known.values())
@@ -92,7 +94,7 @@ class Demand:
         """Share out `room` for preparing; also return how much of an input may stay mapped."""
         window = max(min(room / workers - self._one_set(0), room / workers / 4), _LEAST_WINDOW)
         each = self._one_set(window)
-        threads = int(max(min(room / each, workers, len(self._sets)), 1))
+        threads = int(max(min(room / each, workers, 1 if self._tiny else len(self._sets)), 1))
         return Share(threads, room - threads * each), window
 
     def describe(self) -> str:
