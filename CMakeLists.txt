@@ -3,7 +3,6 @@ project(svcca LANGUAGES CXX)
 
 option(SVCCA_OPENMP "Use OpenMP where the compiler has it; otherwise std::thread" ON)
 option(SVCCA_WERROR "Treat compiler warnings as errors" OFF)
-option(SVCCA_EMULATE_AVX512 "Build the AVX-512 kernels on SIMDe, to test them without it" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -97,11 +96,6 @@ check_cxx_source_compiles("
 if(SVCCA_X86)
   target_sources(_core PRIVATE cpp/kernels/avx2.cpp cpp/kernels/avx512.cpp)
   target_compile_definitions(_core PRIVATE SVCCA_X86)
-  if(SVCCA_EMULATE_AVX512)
-    set(avx512_flags ${avx2_flags} -Wno-psabi)
-    set_source_files_properties(cpp/kernels/avx512.cpp cpp/kernels/dispatch.cpp
-      PROPERTIES COMPILE_DEFINITIONS SVCCA_EMULATE_AVX512)
-  endif()
   set_source_files_properties(cpp/kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
   set_source_files_properties(cpp/kernels/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
 endif()

@@ -8,6 +8,8 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+from readme_renderer.markdown import render
+
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 LARGEST_WHEEL = 5_000_000
@@ -30,12 +32,22 @@ def newest() -> None:
     print(_pythons()[-1])
 
 
-def floors() -> None:
-    """Print constraints that hold each dependency to its lower bound."""
-    extras = PROJECT["optional-dependencies"]
-    optional = [line for name in ("dask", "hf", "pandas", "plot") for line in extras[name]]
+def floors(*extras: str) -> None:
+    """Print constraints that hold each dependency, and each of some extras, to its lower bound."""
+    optional = [line for name in extras for line in PROJECT["optional-dependencies"][name]]
     for requirement in PROJECT["dependencies"] + optional:
         print(re.sub(r"\[.*\]", "", requirement).replace(">=", "=="))
+
+
+def links(wheel: str) -> None:
+    """Check that a wheel's description, rendered as PyPI does, has no relative link or picture."""
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
+        page = render(archive.read(name).decode().partition("\n\n")[2])
+    found = re.findall(r'(?:href|src)="([^"#][^"]*)"', page)
+    if relative := [link for link in found if not link.startswith("https://")]:
+        sys.exit(f"on PyPI, these would lead nowhere: {relative}")
+    print(f"{Path(wheel).name}: all {len(found)} links and pictures have full addresses")
 
 
 def contents(sdist: str, wheel: str) -> None:
@@ -67,5 +79,5 @@ def _compare(path: str, found: set[str], wanted: set[str]) -> None:
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (oldest, newest, floors, contents)}
+    commands = {command.__name__: command for command in (oldest, newest, floors, links, contents)}
     commands[sys.argv[1]](*sys.argv[2:])

@@ -5,6 +5,7 @@ import importlib.util
 import pkgutil
 import re
 import textwrap
+import tomllib
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 import svcca
+from svcca._base.extras import EXTRAS
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```python\b.*\n((?s:.*?))^\1```$", re.MULTILINE)
@@ -26,15 +28,23 @@ def blocks(page):
     ]
 
 
+def case(value, name, code):
+    return pytest.param(value, id=name, marks=[pytest.mark.torch] * ("import torch" in code))
+
+
+def pages():
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
+        if code := "".join(blocks(page)):
+            yield case(page, page.name, code)
+
+
 def docstrings():
     names = [module.name for module in pkgutil.walk_packages(svcca.__path__, "svcca.")]
     for name in ["svcca", *names]:
         path = Path(importlib.util.find_spec(name).origin)
-        if path.suffix == ".py" and ">>>" in path.read_text(encoding="utf-8"):
-            yield name
-
-
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if blocks(page)]
+        source = path.read_text(encoding="utf-8") if path.suffix == ".py" else ""
+        if code := "".join(re.findall(r">>> .*", source)):
+            yield case(name, name, code)
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +55,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(pages()))
 def test_a_pages_examples_run_in_order(page):
     namespace = {"__name__": "__main__"}
     for block in blocks(page):
@@ -65,3 +75,8 @@ def test_a_modules_examples_print_what_they_show(name):
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"^::: svcca\.([^_]\w*)", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
     assert sorted(listed) == sorted({*svcca.__all__, "plot"})
+
+
+def test_the_advice_for_a_missing_extra_installs_what_the_extra_does():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    assert EXTRAS.items() <= project["optional-dependencies"].items()

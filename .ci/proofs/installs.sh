@@ -3,10 +3,14 @@
 
 check_wheel() {
   rm -rf "$work/wheelhouse"
+  # As the release workflow does, with stand-ins for GitHub's variables.
+  GITHUB_SERVER_URL=https://example.org GITHUB_REPOSITORY=owner/name GITHUB_SHA=commit \
+    "$python" "$root/.ci/pypi_readme.py" "$src/README.md"
   build plain
   auditwheel repair --wheel-dir "$work/repaired" "$work"/plain/*.whl
   twine check --strict "$work"/sdist/*.tar.gz "$work"/repaired/*.whl
   facts contents "$work"/sdist/*.tar.gz "$work"/repaired/*.whl
+  facts links "$work"/repaired/*.whl
   # The linker keeps one copy of a weak function, and runs initialisers on every processor.
   for set in avx2 avx512; do
     local object=$src/build/plain/CMakeFiles/_core.dir/cpp/kernels/$set.cpp.o exported
@@ -43,7 +47,7 @@ check_git() {
   shows OpenMP "$env/bin/python"
   demo "$env"
   lend "$env"
-  tests "$env/bin/python" "${core_tests[@]}" -k "not torch"
+  tests "$env/bin/python" "${core_tests[@]}" -m "not torch"
 }
 
 check_oldest() {
@@ -51,13 +55,13 @@ check_oldest() {
   local env oldest
   oldest=$(facts oldest)
   env=$(new_env oldest)
-  facts floors >"$env/floors.txt"
+  facts floors dask files pandas plot >"$env/floors.txt"
   echo "pyparsing<3.3" >>"$env/floors.txt"  # later ones warn of the oldest matplotlib
-  pip_into "$env" --constraint "$env/floors.txt" "$(echo "$work"/wheelhouse/*.whl)[dask,pandas,plot]"
+  pip_into "$env" --constraint "$env/floors.txt" "$(echo "$work"/wheelhouse/*.whl)[dask,files,pandas,plot]"
   shows "Python       $oldest." "$env/bin/python"
   demo "$env"
   lend "$env"
-  tests "$env/bin/python" -k "not torch" "${core_tests[@]}" tests/{scale,stored} \
+  tests "$env/bin/python" -m "not torch" "${core_tests[@]}" tests/{scale,stored} \
     tests/study/test_{embedding,plot}.py
 }
 
@@ -65,15 +69,16 @@ check_oldest() {
 check_oldest-hf() {
   ensure_wheel
   local env pins
-  pins=$(facts floors | grep -E '^(babel|torch|transformers)==')
+  pins=$(facts floors hf | grep -E '^(babel|torch|transformers)==')
   env=$(conda_env oldest-hf "python=$(facts oldest)" "pytorch=$(sed -n s/torch==//p <<<"$pins").*=cpu*")
   # shellcheck disable=SC2046  # the pins are single words
   pip_into "$env" "$(echo "$work"/wheelhouse/*.whl)[hf,plot]" $(grep -v torch <<<"$pins") \
     hypothesis pandas pytest
   "$python" -m pip --python "$env/bin/python" list | grep -E '^(torch|transformers) '
   shows OpenMP "$env/bin/python"
+  tests "$env/bin/python" tests/{core,stored} -m torch
   # The other tiny models' tokenizers can be built only by transformers 5.
-  tests "$env/bin/python" tests/{core,extract,stored} -k "torch or marian or stored"
+  tests "$env/bin/python" tests/extract -k marian
 }
 
 check_newest() {
@@ -85,7 +90,7 @@ check_newest() {
     --only-binary :all: "${src}[pandas,plot]" hypothesis pytest
   shows "Python       $newest." "$env/bin/python"
   demo "$env"
-  tests "$env/bin/python" -k "not torch" "${core_tests[@]}" tests/stored \
+  tests "$env/bin/python" "${core_tests[@]}" tests/stored \
     tests/study/test_{embedding,plot}.py
 }
 
@@ -96,5 +101,18 @@ check_conda() {
   pip_into "$env" "$work"/wheelhouse/*.whl hypothesis pandas pytest
   [[ -z $(find "$env" -name scipy.libs) ]] || fail "SciPy came from PyPI"
   shows SciPy "$env/bin/python"
-  tests "$env/bin/python" "${core_tests[@]}" -k "not torch"
+  tests "$env/bin/python" "${core_tests[@]}"
+}
+
+check_no-avx() {
+  need qemu-user
+  ensure_wheel
+  rm -rf "$work/no-avx"
+  "$python" -m zipfile --extract "$work"/wheelhouse/*.whl "$work/no-avx"
+  export PYTHONPATH=$work/no-avx OPENBLAS_CORETYPE=Nehalem
+  local emulated=(qemu-x86_64 -cpu Nehalem "$python")
+  shows "(available: portable)" "${emulated[@]}"
+  # Emulated arithmetic is very slow, so these are only a few matrices.
+  (cd "$src" && "${emulated[@]}" -m pytest -q -p no:cacheprovider tests/core/test_matrix.py \
+    -k "symmetric or thread_count or rectangular")
 }

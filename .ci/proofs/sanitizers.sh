@@ -13,16 +13,15 @@ calls() {
 }
 
 check_asan() {
-  need libsimde-dev
-  build_sanitized asan address,undefined -Ccmake.define.SVCCA_EMULATE_AVX512=ON
+  build_sanitized asan address,undefined
   calls asan __asan_report_load8
   calls asan __ubsan_handle
   # Python never frees all its memory, so leaks are left to bench/leaks.py.
   export PYTHONPATH=$work/asan ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
   LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
   export LD_PRELOAD
-  shows "avx512 (available" "$python"
-  tests "$python" "${core_tests[@]}" -k "not torch" --capture=sys
+  shows "(available" "$python"
+  tests "$python" "${core_tests[@]}" -m "not torch" --capture=sys
 }
 
 check_clang-tsan() {
@@ -42,5 +41,5 @@ check_clang-tsan() {
   shows "4 (std::thread)" "${watched[@]}"
   (cd "$src" && "${watched[@]}" -m pytest -q -p no:cacheprovider --capture=sys \
     tests/core/test_{alignment,matrix,measures,permutation,runtime}.py \
-    -k "not torch and not portable and not forked")  # it cannot follow threads across a fork
+    -m "not torch" -k "not portable and not forked")  # it cannot follow threads across a fork
 }

@@ -18,33 +18,33 @@ jobs:
     runs-on: ubuntu-24.04  # has Chrome and chromedriver
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: python -m pip install --upgrade pip
       - run: pip install torch --index-url https://download.pytorch.org/whl/cpu
-      - run: pip install --group dev ".[docs,test]"
-      - run: pytest
+      - run: pip install --group dev ".[docs,test-all]"
+      - run: pytest --all
       - run: bash .ci/lint
-      - run: bash .ci/prove wheel clean oldest avx512 no-gnu no-avx asan clang-tsan
+      - run: bash .ci/prove wheel
 
   platforms:
-    name: The core, on ${{ matrix.os }}
+    name: Without PyTorch, on ${{ matrix.os }}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04-arm, macos-15, windows-2025]
+        os: [ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.x"
-      - run: pip install ".[pandas]" hypothesis pytest
-      - run: pytest tests/core tests/compat -k "not torch"
+      - run: pip install ".[test]"
+      - run: pytest

@@ -53,15 +53,11 @@ bool runs_avx2() {
 }
 
 bool runs_avx512() {
-#ifdef SVCCA_EMULATE_AVX512
-  return runs_avx2();
-#else
   constexpr unsigned kFDqBwVl = 1U << 16U | 1U << 17U | 1U << 30U | 1U << 31U;
   constexpr unsigned kVnni = 1U << 11U;
   constexpr unsigned kMasksZmm = 0xe0;
   return runs_avx2() && has(saved_registers(), kMasksZmm) && has(cpuid(7).ebx, kFDqBwVl) &&
          has(cpuid(7).ecx, kVnni);
-#endif
 }
 #endif
 

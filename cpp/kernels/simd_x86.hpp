@@ -2,10 +2,7 @@
 // alike, so the including file defines SVCCA_BITS as 256 or 512 and this header serves both.
 #pragma once
 
-#ifdef SVCCA_EMULATE_AVX512
-#define SIMDE_ENABLE_NATIVE_ALIASES
-#include <simde/x86/avx512.h>
-#elif defined(__GNUC__) && !defined(__clang__)
+#if defined(__GNUC__) && !defined(__clang__)
 // GCC 12 warns of its own headers' deliberately undefined vectors.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wuninitialized"
@@ -159,23 +156,8 @@ struct Words {
   static Words all(std::int32_t x) { return {MM(set1_epi32)(x)}; }
   void store(std::int32_t* p) const { MM_WHOLE(storeu)(reinterpret_cast<WordRegister*>(p), v); }
 
-#ifdef SVCCA_EMULATE_AVX512
-  // SIMDe lacks these two conversions at full width.
-  static Words nearest(Floats x) {
-    Words out;
-    const auto* halves = reinterpret_cast<const float*>(&x.v);
-    const __m256i both[] = {_mm256_cvtps_epi32(_mm256_loadu_ps(halves)),
-                            _mm256_cvtps_epi32(_mm256_loadu_ps(halves + 8))};
-    __builtin_memcpy(&out.v, both, sizeof both);
-    return out;
-  }
-  [[nodiscard]] Floats to_floats() const {
-    return {__builtin_convertvector(__v16si(v), FloatRegister)};
-  }
-#else
   static Words nearest(Floats x) { return {MM(cvtps_epi32)(x.v)}; }
   [[nodiscard]] Floats to_floats() const { return {MM(cvtepi32_ps)(v)}; }
-#endif
 
   template <int kBits>
   [[nodiscard]] Words left() const {
@@ -193,9 +175,7 @@ inline Words operator&(Words a, Words b) { return {MM_WHOLE (and)(a.v, b.v)}; }
 // c + a.low × b.low + a.high × b.high in each word, wrapping on overflow. Given intrinsics, GCC
 // reorders and copies the sums until a tile no longer fits the registers, at half the speed.
 inline Words plus_pair_products(Words c, Words a, Words b) {
-#ifdef SVCCA_EMULATE_AVX512
-  c.v = MM(add_epi32)(c.v, simde_mm512_madd_epi16(a.v, b.v));  // SIMDe 0.7.4's alias is broken
-#elif SVCCA_BITS == 256 && !defined(__GNUC__)
+#if SVCCA_BITS == 256 && !defined(__GNUC__)
   c.v = MM(add_epi32)(c.v, MM(madd_epi16)(a.v, b.v));
 #elif !defined(__GNUC__)
   c.v = _mm512_dpwssd_epi32(c.v, a.v, b.v);

@@ -3,14 +3,6 @@ import pytest
 from svcca import _core
 
 
-@pytest.fixture
-def torch():
-    """Imported late, so that the other tests run where there is no PyTorch: -k "not torch"."""
-    import torch
-
-    return torch
-
-
 @pytest.fixture(params=_core.supported_kernels())
 def kernels(request):
     """Runs a test once on each set of kernels that this processor has."""

@@ -62,9 +62,7 @@ def test_narrow_types_score_as_their_values_do(measure, dtype):
 
 @pytest.mark.parametrize("measure", DEFINITIONS)
 @pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
-def test_foreign_types_score_as_their_values_do_with_torch(measure, dtype):
-    import torch
-
+def test_foreign_types_score_as_their_values_do_with_torch(measure, dtype, torch):
     rng = np.random.default_rng(21)
     x, noise = rng.normal(size=(2, N, 8))
     tensors = [torch.tensor(scaled(z, 5, 40)).to(getattr(torch, dtype)) for z in (x, x + noise)]

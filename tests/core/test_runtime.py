@@ -104,6 +104,7 @@ def test_a_child_forked_during_a_call_computes_too():
     assert (result.stdout, result.returncode) == ("0\n", 0), result.stderr
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("imports", ["torch, svcca", "svcca, torch"])
 def test_pytorch_may_be_imported_before_or_after(imports):
     result = python(f"""

@@ -87,7 +87,7 @@ def test_code_in_a_model_does_not_run_unasked(model, corpus, capsys, tmp_path):
 def test_a_missing_extra_is_named(model, corpus, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert extract(model, corpus) == 2
-    assert 'pip install "svcca[hf]"' in only_error(capsys)
+    assert 'svcca[hf] with: pip install "accelerate>=' in only_error(capsys)
 
 
 def test_torch_loads_only_when_a_model_does():

@@ -10,16 +10,15 @@ import h5py
 import numpy as np
 import pytest
 import safetensors.numpy
+import safetensors.torch
 import scipy.io
 import scipy.sparse
+import torch
 from numpy.testing import assert_array_equal
 
 import oracle
 import svcca
 from svcca._reading.array_files import File
-
-torch = pytest.importorskip("torch", minversion="2.10")
-import safetensors.torch  # noqa: E402
 
 SETS = dict(
     zip(["l2", "l9", "l10"], oracle.related_sets(0, 90, [7, 12, 7], np.float32), strict=True)

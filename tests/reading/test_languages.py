@@ -43,8 +43,10 @@ def test_it_agrees_with_the_demos_sample():
     assert table.groupings(list(sample.sets)) == ["family", "branch", "script"]
 
 
+@pytest.mark.torch
 def test_every_label_of_flores_is_known():
-    nllb = pytest.importorskip("transformers.models.nllb.tokenization_nllb")
+    from transformers.models.nllb import tokenization_nllb as nllb
+
     table = as_groups("languages", nllb.FAIRSEQ_LANGUAGE_CODES)
     assert {len(column) for column in table.columns.values()} == {202}
     assert len(set(table.columns["name"].values())) == 202

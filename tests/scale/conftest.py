@@ -98,10 +98,9 @@ def compare(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def kinds(sets, tmp_path_factory):
+def kinds(sets, tmp_path_factory, torch):
     """A folder with files of every kind but NumPy's, and the arrays and tensors that they hold."""
-    torch = pytest.importorskip("torch", minversion="2.10")
-    h5py = pytest.importorskip("h5py")
+    import h5py
     import safetensors.torch
     import scipy.io
 

@@ -1,5 +1,6 @@
 """Files of other kinds than NumPy's, under a budget and from a checkpoint."""
 
+import h5py
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -33,7 +34,6 @@ def test_the_command_takes_them(kinds, compare):
 
 
 def test_a_set_that_is_read_whole_counts_in_the_budget(tmp_path):
-    h5py = pytest.importorskip("h5py")
     with h5py.File(tmp_path / "a.h5", "w") as file:
         for label in "ab":
             file.create_dataset(label, (10**6, 100), "f4", compression="gzip")

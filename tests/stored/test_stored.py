@@ -70,6 +70,7 @@ def test_a_format_1_activation_folder_is_compared(tmp_path):
     assert_allclose(scores, oracle.matrix(sets, rank=2), rtol=0, atol=1e-5)
 
 
+@pytest.mark.torch
 def test_a_format_1_activation_folder_takes_more_languages_with_torch(tmp_path):
     folder = shutil.copytree(HERE / "activations-1", tmp_path / "acts")
     english = ["the cat sleeps", "a dog runs", "yes", "we read", "the cat runs", "a dog sleeps"]

@@ -24,6 +24,7 @@ def test_a_pickled_recording_opens_whole(version, groups, epsilon):
     assert getattr(states[""], "epsilon", None) == epsilon
 
 
+@pytest.mark.torch
 def test_a_format_2_activation_folder_takes_more_languages_with_torch(tmp_path):
     folder = shutil.copytree(HERE / "activations-2", tmp_path / "acts")
     lines = ["the cat sleeps", "a dog runs", "yes", "we read"]

@@ -104,7 +104,7 @@ def test_demo_prints_relatives_and_draws_the_map(cli):
 def test_without_matplotlib_everything_else_is_written(cli, save, sets, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "svcca.plot", raising=False)
-    assert 'pip install "svcca[plot]"' in cli("compare", save(sets), "-o", "out").err
+    assert 'pip install "matplotlib>=' in cli("compare", save(sets), "-o", "out").err
     assert written() == {"similarity.csv", "chance.csv", "embedding.csv", "run.json", "report.html"}
 
 

@@ -17,14 +17,10 @@ from svcca._showing.forms.sets import Sets
 from svcca._showing.presentation import Presentation
 from svcca._showing.report import Report
 
-pytestmark = pytest.mark.browser
-
 
 @pytest.fixture(scope="module")
 def browser():
     driver = shutil.which("chromedriver")
-    if driver is None:
-        pytest.fail('these tests need Chromium and chromedriver; -m "not browser" leaves them out')
     options = webdriver.ChromeOptions()
     for argument in (
         "--headless=new",

@@ -1,6 +1,6 @@
 """Figures of similarity matrices. Each function draws on an ``ax`` and returns it.
 
-This needs matplotlib: ``pip install "svcca[plot]"``.
+This needs matplotlib, which the ``plot`` extra brings.
 """
 
 from svcca._base.extras import require

@@ -1,0 +1,33 @@
+name: Proofs
+
+on:
+  schedule:
+    - cron: "17 3 * * 1"  # weekly
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  prove:
+    name: ${{ matrix.checks }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        checks: [clean-all git, oldest oldest-hf, newest conda, no-avx, asan, clang-tsan]
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
+      - run: python -m pip install --upgrade pip
+      - run: pip install torch --index-url https://download.pytorch.org/whl/cpu
+      - run: pip install --group dev ".[test-all]"
+      - run: bash .ci/prove ${{ matrix.checks }}
