@@ -16,6 +16,8 @@ from svcca._activations.mean_pool import mean_pool
 from svcca._activations.recorder import record
 from svcca._activations.run import extract
 from svcca._base.installation import show_config
+from svcca._judging.contrast import contrast
+from svcca._judging.kinship import kinship
 from svcca._judging.permutation import PermutationTest, permutation_test
 from svcca._judging.uncertainty import Uncertainty, uncertainty
 from svcca._reading.lazy_sets import load_sets
@@ -43,10 +45,12 @@ __all__ = [
     "cca",
     "cca_core",
     "chance_level",
+    "contrast",
     "datasets",
     "dft_ccas",
     "embed",
     "extract",
+    "kinship",
     "load_result",
     "load_sets",
     "mean_pool",

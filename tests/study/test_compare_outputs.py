@@ -77,7 +77,7 @@ def test_second_run_leaves_nothing_stale_and_other_files_alone(cli, save, sets):
     cli("compare", save(sets), "-o", "out", "--adjusted")
     Path("out/notes.txt").write_text("mine")
     cli("compare", "acts/a.npy", "acts/b.npy", "-o", "out", "--measure", "procrustes")
-    assert written() == {"similarity.csv", "run.json", "report.html", "notes.txt"}
+    assert written() == {"similarity.csv", "tree.nwk", "run.json", "report.html", "notes.txt"}
 
 
 def test_layers_get_a_folder_each_and_one_report(cli, save, sets):
@@ -86,7 +86,9 @@ def test_layers_get_a_folder_each_and_one_report(cli, save, sets):
     Path("groups.csv").write_text("code;Family\na;X\nb;X\nc;Y\nd;Y\n")
     printed = cli("compare", "acts", "--groups", "groups.csv", "-o", "out")
     each = ("similarity.csv", "chance.csv", "embedding.csv", "run.json", "map.png", "heatmap.png")
-    assert written() == {"report.html", "run.json", "explained.csv", "layers.png"} | {
+    each += ("tree.nwk", "tree.png")
+    groupings = {"explained.csv", "kinship.csv", "kinship.png", "contrasts.csv", "contrasts.png"}
+    assert written() == {"report.html", "run.json", "layers.png", *groupings} | {
         f"encoder.0{number}/{name}" for number in (0, 1) for name in each
     }
     assert table("explained.csv")["neighbours"].to_dict() == {"encoder.00": 1, "encoder.01": 0}
@@ -105,7 +107,8 @@ def test_without_matplotlib_everything_else_is_written(cli, save, sets, monkeypa
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "svcca.plot", raising=False)
     assert 'pip install "matplotlib>=' in cli("compare", save(sets), "-o", "out").err
-    assert written() == {"similarity.csv", "chance.csv", "embedding.csv", "run.json", "report.html"}
+    tables = {"similarity.csv", "chance.csv", "embedding.csv"}
+    assert written() == {*tables, "tree.nwk", "run.json", "report.html"}
 
 
 @pytest.mark.usefixtures("no_figures")

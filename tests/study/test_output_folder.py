@@ -71,7 +71,7 @@ def test_the_first_releases_run_is_replaced_but_not_a_copy_of_its_layer(cli, sav
     shutil.copytree("out/encoder.00", "out/kept")
     cli("compare", save(sets), "-o", "out")
     kept = {f"kept/{name}" for name in contents(RELEASED / "encoder.00")}
-    new = {"similarity.csv", "chance.csv", "embedding.csv", "run.json", "report.html"}
+    new = {"similarity.csv", "chance.csv", "embedding.csv", "tree.nwk", "run.json", "report.html"}
     assert contents().keys() == kept | new
 
 

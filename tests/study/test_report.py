@@ -292,3 +292,35 @@ def test_a_heavy_study_keeps_some_layers_and_blocks_of_cells(report, planted, mo
     assert len(page.rows("#numbers tbody")) == 8
     page.point_at("#heatmap .cells", across=0.1, down=0.1)
     assert page.find("#tip b").text.endswith("and 2 more")
+
+
+def test_the_tree_has_the_leaves_and_the_joins_of_the_newick_text(report, planted):
+    matrix, groups = planted()
+    values = matrix.values.copy()
+    values[0], values[:, 0] = np.nan, np.nan
+    matrix = SimilarityMatrix(values, matrix.labels, matrix.ranks, 500)
+    page = report({"": matrix}, groups)
+    leaves = re.findall(r"l[^:]+", matrix.to_newick())
+    assert page.each("#tree .leaf") == [f"{leaf} · Name of {leaf}" for leaf in leaves]
+    colors = page.each("#tree .tree .mark", "node.getAttribute('fill')")
+    assert len(list(itertools.groupby(colors))) == len(set(colors)) == 3
+    joins = [float(text.split()[-1]) for text in page.each("#tree .fork title")]
+    assert joins[0] == round(np.nanmax(values - np.eye(12)), 3)
+    assert np.corrcoef(joins, page.each("#tree .fork", "node.getBBox().x"))[0, 1] > 0.9999
+    assert "Not in the tree: no scores for l00." in page.each("#tree p")
+    assert page.rows("#kinship")[1] == ["family", "11", "1.000", "1.000", "0.500"]
+
+
+def test_a_contrast_is_drawn_by_layer_with_bands_beside_a_tsne_map(compared, model):
+    acts = model("acts", texts=["rus", "ukr", "pol", "ces", "deu", "tur"])
+    page = compared(acts, "--groups", "languages", "--error-bars", "--relative", "--map", "tsne")
+    table = pd.read_csv("out/contrasts.csv")
+    names = list(dict.fromkeys(table["within"]))
+    assert page.each("#contrasts .legend li") == [*names, "chance level"]
+    assert len(page.each("#contrasts .area")) == len(names)
+    drawn = np.transpose(page.heights("#contrasts .solid")).ravel()
+    assert np.corrcoef(drawn, table["difference"])[0, 1] > 0.9999
+    assert page.each("#levels .legend li") == ["family", "branch", "lineage", "chance level"]
+    assert page.each("#map p")[0].startswith("A t-SNE map")
+    page.point_at("#map .set .mark")
+    assert page.rows("#tip")[0][-2:] == ["relative", "relative error"]

@@ -7,6 +7,7 @@ import svcca._core as _core
 from svcca._base.words import listing
 from svcca._reading.sets import DEFAULT_VARIANCE
 from svcca._scoring.options import check_options
+from svcca._showing.embedding import METHODS
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,6 +65,17 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
         "--adjusted",
         action="store_true",
         help="use (score - chance) / (1 - chance) for neighbours, maps and figures",
+    )
+    shown.add_argument(
+        "--relative",
+        action="store_true",
+        help="take each set's own level out of its scores, for the same uses (after --adjusted)",
+    )
+    shown.add_argument(
+        "--map",
+        choices=list(METHODS),
+        default="eigenmap",
+        help="t-SNE keeps more of the nearest neighbours (default: %(default)s)",
     )
     shown.add_argument("--color-by", metavar="COLUMN", help="grouping that gives the colours")
     shown.add_argument("--marker-by", metavar="COLUMN", help="grouping that gives the shapes")

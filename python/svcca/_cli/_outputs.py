@@ -23,7 +23,7 @@ from svcca._showing.report import Report
 from svcca._version import __version__
 
 # What would lead out of the folder, hide a subfolder, or give it the name of one of our files.
-_UNFIT = re.compile(r"[\x00-\x1f/\\]|^\.|\.(?=(csv|png|json|html)$)", re.IGNORECASE)
+_UNFIT = re.compile(r"[\x00-\x1f/\\]|^\.|\.(?=(csv|png|json|html|nwk)$)", re.IGNORECASE)
 
 
 def subfolder(part: str) -> str:
@@ -68,6 +68,9 @@ class Outputs:
             if isinstance(content, Table | Grid):
                 with self._folder.create(self._path(measure, part, name)) as file:
                     write_csv(file, content)
+            elif isinstance(content, str):
+                with self._folder.create(self._path(measure, part, name)) as file:
+                    file.write(f"{content}\n".encode())
             elif self._drawing:
                 from svcca.plot._png import write_png
 

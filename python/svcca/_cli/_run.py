@@ -46,8 +46,10 @@ def run_study(
 ) -> None:
     """Work through the parts and the measures, with one matrix in memory at a time."""
     options = options_by_measure(args)
+    if args.relative and plan.form == "paired":
+        raise ValueError("--relative needs each set's scores with several others, unlike --paired")
     _check_size(plan, args, len(options), None if executor else memory)
-    presentation = Presentation(plan.labels, groups, args.color_by, args.marker_by)
+    presentation = Presentation(plan.labels, groups, args.color_by, args.marker_by, args.map)
     forms = {measure: _form(plan, presentation) for measure in options}
     first = next(iter(forms))
     agreement = Measures(list(options), forms[first].menu.lower(), neighbours=plan.form != "paired")
@@ -56,7 +58,8 @@ def run_study(
     with contextlib.ExitStack() as stack:
         outputs = None
         if args.output is not None:
-            flags = {name: getattr(args, name) for name in ("adjusted", "error_bars", "threads")}
+            names = ("adjusted", "relative", "map", "error_bars", "threads")
+            flags = {name: getattr(args, name) for name in names}
             recorded = {measure: each | flags for measure, each in options.items()}
             folder = stack.enter_context(OutputFolder(args.output))
             outputs = Outputs(folder, plan, recorded, presentation, forms[first])
@@ -124,7 +127,8 @@ def _score(
         groups = rows if paired else next(iter(rows.values()))
         found = call(*part, groups=groups, n_splits=_SPLITS, **options)
         result = found.scores
-    return read_scores(found, chance=True, adjusted=args.adjusted), result
+    scores = read_scores(found, chance=True, adjusted=args.adjusted)
+    return scores.relative() if args.relative else scores, result
 
 
 def _check_size(plan: Plan, args: argparse.Namespace, measures: int, memory: float | None) -> None:
@@ -140,8 +144,12 @@ def _check_size(plan: Plan, args: argparse.Namespace, measures: int, memory: flo
             f"a matrix of {rows:,} × {columns:,} is too large to show: the command takes up to "
             f"{_MOST_SETS:,} × {_MOST_SETS:,}. svcca.similarity_matrix has no such limit"
         )
-    each = _BYTES + _BYTES_ADJUSTED * args.adjusted + _BYTES_A_MEASURE * (measures - 1)
-    each += _BYTES_A_SPLIT * _SPLITS * args.error_bars
+    each = (
+        _BYTES
+        + _BYTES_ADJUSTED * (args.adjusted + args.relative)
+        + _BYTES_A_MEASURE * (measures - 1)
+    )
+    each += (_BYTES_A_SPLIT + _BYTES_ADJUSTED * args.relative) * _SPLITS * args.error_bars
     # Texts are kept for their mean, under every measure.
     needed = each * (sum(cells) * measures if plan.form == "against" else max(cells))
     Budget.here(memory, needed).require(needed, f"showing {rows:,} × {columns:,} scores")

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._judging.uncertainty import Uncertainty
 from svcca._scoring.chance import adjust
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
+from svcca._scoring.relative import without_means
+from svcca._scoring.tree import scored_rows
 
 _NOISE = {"exact": _core.EXACT_TOLERANCE, "fast": _core.FAST_TOLERANCE}
 _TITLES = {
@@ -39,7 +40,33 @@ class Scores:
     deviations: Floats | None = None
     title: str = "score"
     noise: float = _NOISE["exact"]
-    raw: "Scores | None" = None  # what these were before they were adjusted for chance
+    stage: str = "score"  # or "adjusted" or "relative"
+    before: "Scores | None" = None  # the stage that these were made from
+
+    @property
+    def raw(self) -> "Scores | None":
+        """The first stage, if this is a later one."""
+        return self.before and (self.before.raw or self.before)
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether each set's level has been taken out."""
+        return self.stage == "relative"
+
+    def relative(self) -> Self:
+        """Take each set's level out, as `SimilarityMatrix.relative` does."""
+        square, deviations = self.others is None, self.deviations
+        if deviations is not None:
+            deviations = np.array([without_means(each, square=square) for each in deviations])
+        return replace(
+            self,
+            values=without_means(self.values, square=square),
+            chance=None,
+            deviations=deviations,
+            title=f"relative {self.title}",
+            stage="relative",
+            before=self,
+        )
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -54,10 +81,10 @@ class Scores:
     @property
     def numbers(self) -> dict[str, Floats]:
         """All that is known of each pair, by name."""
-        raw = self.raw or self
-        found = {"score": raw.values, "standard_error": raw.errors, "chance": raw.chance}
-        if self.raw:
-            found |= {"adjusted": self.values, "adjusted_error": self.errors}
+        found = {"score": self.values, "standard_error": self.errors, "chance": self.chance}
+        if self.before:
+            found = {**self.before.numbers, self.stage: self.values}
+            found[f"{self.stage}_error"] = self.errors
         return {name: values for name, values in found.items() if values is not None}
 
     @property
@@ -86,9 +113,7 @@ class Scores:
     @property
     def valid_rows(self) -> list[int]:
         """The sets of a square matrix that have a score with some other."""
-        scored = ~np.isnan(self.values)
-        np.fill_diagonal(scored, len(scored) == 1)
-        return np.flatnonzero(scored.any(axis=0) | scored.any(axis=1)).tolist()
+        return scored_rows(self.values)
 
     def valid(self) -> Self:
         """Keep just those sets."""
@@ -134,10 +159,10 @@ class Scores:
                 return None
             return np.concatenate([a.reshape(*a.shape[:-2], 1, -1) for a in arrays], axis=-1)
 
-        raw = cls.joined([part.raw for part in parts if part.raw]) if parts[0].raw else None
+        before = parts[0].before and cls.joined([part.before for part in parts if part.before])
         others = tuple(column for part in parts for column in part.columns * len(part.labels))
         arrays = {name: join(name) for name in ("values", "chance", "deviations")}
-        return replace(parts[0], labels=("",), others=others, raw=raw, **arrays)
+        return replace(parts[0], labels=("",), others=others, before=before, **arrays)
 
     def _mapped(
         self, f: Callable[[Floats], Floats], labels: Sequence[str], others: Sequence[str] | None
@@ -149,7 +174,7 @@ class Scores:
             others=None if others is None else tuple(others),
             chance=None if self.chance is None else f(self.chance),
             deviations=None if self.deviations is None else f(self.deviations),
-            raw=self.raw and self.raw._mapped(f, labels, others),
+            before=self.before and self.before._mapped(f, labels, others),
         )
 
 
@@ -180,9 +205,13 @@ def read_scores(similarity: object, *, chance: bool = False, adjusted: bool = Fa
     scores = Scores(values, labels, others, title=title, noise=_NOISE[result.precision])
     if deviations is not None:
         scores = replace(scores, deviations=deviations.reshape(-1, *values.shape))
+    if result.is_adjusted:
+        scores = replace(scores, title=f"chance-adjusted {title}")
+    if result.is_relative:
+        scores = replace(scores, title=f"relative {scores.title}", stage="relative")
     title, zero = f"chance-adjusted {title}", np.broadcast_to(0.0, values.shape)
     if result.is_adjusted:
-        return replace(scores, title=title, chance=zero)
+        return replace(scores, chance=zero)
     if adjusted or (chance and result.has_chance):
         scores = replace(scores, chance=(level := np.atleast_2d(result.chance)))
     if not adjusted:
@@ -190,12 +219,13 @@ def read_scores(similarity: object, *, chance: bool = False, adjusted: bool = Fa
     # The chance level follows from the ranks, which are taken as given.
     scaled = None if scores.deviations is None else scores.deviations * adjust(level + 1, level)
     values = np.atleast_2d(result.adjusted.values)
-    return replace(scores, values=values, chance=zero, deviations=scaled, title=title, raw=scores)
+    found = replace(scores, values=values, chance=zero, deviations=scaled, title=title)
+    return replace(found, stage="adjusted", before=scores)
 
 
-def as_scores(similarity: SimilarityMatrix | ArrayLike, *, chance: bool = False) -> Scores:
+def as_scores(similarity: object, *, chance: bool = False, adjusted: bool = False) -> Scores:
     """Read a matrix that compares some sets with themselves."""
-    scores = read_scores(similarity, chance=chance)
+    scores = read_scores(similarity, chance=chance, adjusted=adjusted)
     if (shape := scores.values.shape)[0] != shape[1]:
         raise ValueError(
             f"the scores must be a square matrix of sets against themselves, not {shape}"

@@ -66,6 +66,26 @@ class Groups:
         met = {pair for pair in both if None not in pair}
         return len(met) in (len({a for a, _ in met}), len({b for _, b in met}))
 
+    def members(
+        self, group: str | tuple[str, str] | None, labels: Sequence[str]
+    ) -> tuple[list[int], str]:
+        """Return the rows and the name of "Turkic" or ("family", "Turkic"); for None, every row."""
+        if group is None:
+            return list(range(len(labels))), ""
+        if not self.columns:
+            raise ValueError("`within` names a group, so it needs `groups`")
+        if isinstance(group, tuple):
+            columns, value = [group[0]], str(group[1])
+        else:
+            columns, value = [*self.groupings(labels), *self.columns], str(group)
+        for column in columns:
+            if value in (values := self.values(column, labels)):
+                return [row for row, found in enumerate(values) if found == value], value
+        known = sorted(filter(None, set(self.values(columns[0], labels))))
+        raise ValueError(
+            f"no set is in the group {value!r}; {columns[0]!r} has {listing(known, 20)}"
+        )
+
     def choose(
         self, labels: Sequence[str], color: str | None, marker: str | None
     ) -> tuple[str | None, str | None]:

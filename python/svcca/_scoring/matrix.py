@@ -18,6 +18,8 @@ from svcca._base.extras import require
 from svcca._base.results import Result, read_only
 from svcca._scoring.chance import adjust, chance_level, warn_if_lopsided
 from svcca._scoring.notebook import html_table
+from svcca._scoring.relative import without_means
+from svcca._scoring.tree import Linkage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +41,8 @@ class _Labelled(Result):
     _other_effective_ranks: Floats | None = None
     standardize: bool = False
     measure_params: dict[str, float] = dataclasses.field(default_factory=dict)
-    _chance: Floats | None = None  # as read from a table
+    _chance: Floats | None = None  # as read from a table, or made relative
+    is_relative: bool = False
 
     @property
     def has_chance(self) -> bool:
@@ -72,6 +75,8 @@ class _Labelled(Result):
     @property
     def adjusted(self) -> Self:
         """The same result with ``(values - chance) / (1 - chance)`` as its values."""
+        if self.is_relative and not self.is_adjusted:
+            raise ValueError("relative scores cannot be adjusted for chance; use adjusted.relative")
         values = adjust(self.values, self.chance)
         if self.other_labels is None:
             np.fill_diagonal(values, self.values.diagonal())
@@ -97,6 +102,7 @@ class _Labelled(Result):
         samples = " to ".join(map(str, sorted({np.min(self.n_samples), np.max(self.n_samples)})))
         return (
             f"{' × '.join(map(str, self.values.shape))} "
+            f"{'relative ' * self.is_relative}"
             f"{'adjusted ' if self.is_adjusted else ''}{self.measure} scores, {labels}"
             f"ranks {ranks.min()} to {ranks.max()}, samples={samples}"
         )
@@ -132,8 +138,8 @@ class SimilarityMatrix(_Labelled):
         The measure that gave the scores.
     precision : {"exact", "fast"}
         Whether the scores are good to 1e-10 or to 1e-5.
-    is_adjusted : bool
-        True for the result of `adjusted`.
+    is_adjusted, is_relative : bool
+        True for the results of `adjusted` and of `relative`.
     standardize, measure_params : bool and dict
         As they were given, with the measure's defaults filled in.
     """
@@ -147,6 +153,40 @@ class SimilarityMatrix(_Labelled):
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise TypeError(f"index by two labels, as m[row, column], not by {pair!r}")
         return _find(pair[0], self._rows), _find(pair[1], self._columns)
+
+    @property
+    def relative(self) -> SimilarityMatrix:
+        """The same result with each set's own level taken out.
+
+        A set that a model knows well scores high with every other. From each score this subtracts
+        both sets' mean scores with the others, and adds back the mean of all pairs; so a positive
+        score is a pair more alike than its levels would have it. A NaN enters no mean.
+        """
+        square = self.other_labels is None
+        known = self.has_chance and not self.is_adjusted
+        return dataclasses.replace(
+            self,
+            values=without_means(self.values, square=square),
+            _chance=without_means(self.chance, square=square) if known else None,
+            is_relative=True,
+        )
+
+    def to_newick(self) -> str:
+        """Return the average-linkage tree of the sets, as the text that tree viewers read.
+
+        The path between two leaves has the length 1 − s, where s is the mean score between the two
+        groups in which they meet. Where a pair's two scores differ, their mean is used. A set
+        without scores is left out. Labels are quoted where Newick needs it, as for an underscore.
+
+        Examples
+        --------
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 200, 3))
+        >>> svcca.similarity_matrix({"x": x, "far": noise, "near": x + noise / 2}).to_newick()
+        '(far:0.3...,(near:0.04...,x:0.04...):0.3...);'
+        """
+        if self.other_labels is not None:
+            raise ValueError("a tree needs the matrix of sets against themselves, without `others`")
+        return Linkage.of(self.values, self.labels).newick(self.labels)
 
     def select(self, labels: Iterable[Hashable]) -> SimilarityMatrix:
         """Return the matrix of some sets, in the order given.

@@ -10,9 +10,10 @@ from svcca._judging.neighbours import Neighbours
 from svcca._showing.layout.curves import Curves
 from svcca._showing.layout.heatmap import Heatmap
 from svcca._showing.layout.maps import Map
+from svcca._showing.layout.tree import Tree
 
 Cell = str | float | None
-Chart = Heatmap | Map | Curves
+Chart = Heatmap | Map | Curves | Tree
 
 
 class Table(NamedTuple):
@@ -38,7 +39,7 @@ class Atlas(NamedTuple):
     neighbours: Neighbours
 
 
-Block = Table | Heatmap | Curves | Atlas
+Block = Table | Heatmap | Curves | Tree | Atlas
 
 
 class Section(NamedTuple):
@@ -54,7 +55,7 @@ class Section(NamedTuple):
 class Findings:
     """The report shows `opening`, then the one of `views` that its menu picks, then `closing`."""
 
-    files: dict[str, Table | Grid | Chart] = field(default_factory=dict)
+    files: dict[str, Table | Grid | Chart | str] = field(default_factory=dict)
     opening: list[Section] = field(default_factory=list)
     views: dict[str, list[Section]] = field(default_factory=dict)
     closing: list[Section] = field(default_factory=list)

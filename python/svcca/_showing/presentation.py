@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from svcca._base.words import listing
 from svcca._reading.groups import Groups
+from svcca._showing.embedding import Method
 from svcca._showing.layout.labels import MOST_LABELS
 from svcca._showing.layout.styles import Dress
 
@@ -19,7 +20,7 @@ _MOST_OFFERED, _MOST_LABELS_OF_SUBSETS, _COST_WITHOUT_LABELS = 12, 600, 100
 class Presentation:
     """The sets' looks, the `columns` to measure, and those `offered` in the report's menus.
 
-    `subsets` are the groups that get a map of their own.
+    `subsets` are the groups that get a map of their own, and `method` makes the maps.
     """
 
     def __init__(
@@ -28,8 +29,9 @@ class Presentation:
         groups: Groups,
         color: str | None = None,
         marker: str | None = None,
+        method: Method = "eigenmap",
     ) -> None:
-        self.labels, self.groups = labels, groups
+        self.labels, self.groups, self.method = labels, groups, method
         self.color, self.marker = groups.choose(labels, color, marker)
         self.dress = Dress.of(groups, labels, self.color, self.marker)
         chosen = [column for column in (self.color, self.marker) if column]

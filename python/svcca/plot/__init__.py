@@ -10,5 +10,6 @@ require("matplotlib", extra="plot", purpose="drawing figures")
 from svcca.plot._curves import curves, layer_scores  # noqa: E402
 from svcca.plot._heatmap import heatmap  # noqa: E402
 from svcca.plot._map import layer_maps, similarity_map  # noqa: E402
+from svcca.plot._tree import tree  # noqa: E402
 
-__all__ = ["curves", "heatmap", "layer_maps", "layer_scores", "similarity_map"]
+__all__ = ["curves", "heatmap", "layer_maps", "layer_scores", "similarity_map", "tree"]

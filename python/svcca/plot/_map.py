@@ -14,6 +14,7 @@ from svcca._base.words import listing
 from svcca._judging.labelled_scores import Scores, as_scores
 from svcca._reading.groups import Groups, GroupsLike, as_groups
 from svcca._scoring.matrix import SimilarityMatrix
+from svcca._showing.embedding import Method
 from svcca._showing.layout.labels import MOST_LABELS
 from svcca._showing.layout.maps import Map, lay_map
 from svcca._showing.layout.order import stacks
@@ -32,6 +33,7 @@ def similarity_map(
     marker: str | None = None,
     text: str | bool = True,
     within: str | tuple[str, str] | None = None,
+    method: Method = "eigenmap",
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the sets at the places `svcca.embed` gives them.
@@ -39,7 +41,7 @@ def similarity_map(
     Parameters
     ----------
     similarity : SimilarityMatrix, DataFrame or array-like of shape (sets, sets)
-        The scores, raw or adjusted.
+        The scores: raw, adjusted or relative.
     groups : path, DataFrame or mapping, optional
         Facts about the sets: a CSV or TSV file, a DataFrame indexed by label,
         ``{column: {label: value}}`` or just ``{label: value}``.
@@ -50,6 +52,8 @@ def similarity_map(
         Whether to label the points, or a column of `groups` to label them with.
     within : str or (str, str), optional
         Map one group alone, embedded afresh: ``"Turkic"`` or ``("family", "Turkic")``.
+    method : {"eigenmap", "tsne"}, default "eigenmap"
+        As for `svcca.embed`.
     ax : Axes, optional
         Where to draw; by default a new figure, sized for the number of sets.
 
@@ -60,7 +64,8 @@ def similarity_map(
     scores = as_scores(similarity)
     table = as_groups(groups, scores.labels)
     scores, title = _narrow(scores, table, within)
-    return _draw([(title, lay_map(scores))], table, color, marker, text, [ax] if ax else None)[0]
+    chart = lay_map(scores, method)
+    return _draw([(title, chart)], table, color, marker, text, [ax] if ax else None)[0]
 
 
 def layer_maps(
@@ -71,6 +76,7 @@ def layer_maps(
     marker: str | None = None,
     text: str | bool = True,
     within: str | tuple[str, str] | None = None,
+    method: Method = "eigenmap",
     ax: Sequence[Axes] | None = None,
 ) -> Sequence[Axes]:
     """Map the same sets at the bottom and at the top of the encoder, side by side.
@@ -80,7 +86,7 @@ def layer_maps(
     layers : mapping from name to SimilarityMatrix, DataFrame or array-like
         The scores at each layer. Of names such as ``"encoder.08"``, the lowest and the highest of
         the first stack are drawn. To choose, pass just two layers.
-    groups, color, marker, text, within
+    groups, color, marker, text, within, method
         As for `similarity_map`. Both maps share one legend.
     ax : pair of Axes, optional
         Where to draw; by default a new figure.
@@ -104,9 +110,9 @@ def layer_maps(
     table = as_groups(groups, bottom.labels)
     bottom, title = _narrow(bottom, table, within)
     top = top.take([top.labels.index(label) for label in bottom.labels])
-    first = lay_map(bottom)
+    first = lay_map(bottom, method)
     titles = [f"{title}, {name}" if title else str(name) for name in names]
-    maps = list(zip(titles, [first, lay_map(top).like(first)], strict=True))
+    maps = list(zip(titles, [first, lay_map(top, method).like(first)], strict=True))
     return _draw(maps, table, color, marker, text, ax)
 
 
@@ -168,17 +174,5 @@ def _narrow(
     scores: Scores, groups: Groups, within: str | tuple[str, str] | None
 ) -> tuple[Scores, str]:
     """Return one group's scores, and its name."""
-    if within is None:
-        return scores, ""
-    if not groups.columns:
-        raise ValueError("`within` names a group, so it needs `groups`")
-    if isinstance(within, tuple):
-        columns, value = [within[0]], str(within[1])
-    else:
-        columns, value = [*groups.groupings(scores.labels), *groups.columns], str(within)
-    for column in columns:
-        values = groups.values(column, scores.labels)
-        if value in values:
-            return scores.take([row for row, found in enumerate(values) if found == value]), value
-    known = sorted(filter(None, set(groups.values(columns[0], scores.labels))))
-    raise ValueError(f"no set is in the group {value!r}; {columns[0]!r} has {listing(known, 20)}")
+    rows, name = groups.members(within, scores.labels)
+    return scores.take(rows) if name else scores, name

@@ -9,9 +9,11 @@ from svcca._showing.layout.curves import Curves
 from svcca._showing.layout.heatmap import Heatmap
 from svcca._showing.layout.maps import Map
 from svcca._showing.layout.styles import Dress
+from svcca._showing.layout.tree import Tree
 from svcca.plot._curves import curves_size, draw_curves
 from svcca.plot._heatmap import draw_heatmap, heatmap_size
 from svcca.plot._map import draw_map, map_size
+from svcca.plot._tree import draw_tree, tree_size
 
 
 def write_png(file: BinaryIO, chart: Chart, dress: Dress) -> None:
@@ -24,6 +26,9 @@ def write_png(file: BinaryIO, chart: Chart, dress: Dress) -> None:
         case Map():
             figure.set_size_inches(map_size(chart))
             draw_map(figure.add_subplot(), chart, dress, chart.labels)
+        case Tree():
+            figure.set_size_inches(tree_size(chart, dress))
+            draw_tree(figure.add_subplot(), chart, dress, chart.labels)
         case Curves():
             figure.set_size_inches(curves_size(chart))
             draw_curves(figure.add_subplot(), chart)

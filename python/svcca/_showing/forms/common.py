@@ -49,8 +49,8 @@ def key(scores: Scores, *, chance: bool = True) -> str:
 def figure(numbers: dict[str, Floats], row: int, column: int, *, chance: bool = True) -> str:
     """Write one pair's score as shown, with its standard error and chance level."""
     known = {name: float(values[row, column]) for name, values in numbers.items()}
-    if "adjusted" in known:
-        score, error, level = known["adjusted"], known.get("adjusted_error"), None
+    if stage := next((name for name in ("relative", "adjusted") if name in known), None):
+        score, error, level = known[stage], known.get(f"{stage}_error"), None
     else:
         score, error, level = known["score"], known.get("standard_error"), known.get("chance")
     if np.isnan(score):

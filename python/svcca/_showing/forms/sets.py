@@ -9,19 +9,28 @@ import numpy as np
 from svcca._judging.explain import Explained, explain
 from svcca._judging.labelled_scores import Scores
 from svcca._judging.neighbours import Neighbours
+from svcca._scoring.tree import Linkage
+from svcca._showing.embedding import Method
 from svcca._showing.findings import Atlas, Cell, Findings, Grid, Section, Table, cell_text
 from svcca._showing.forms import Result, common
+from svcca._showing.forms.groupings import Groupings
 from svcca._showing.layout.heatmap import are_peers, lay_heatmap
 from svcca._showing.layout.maps import Map, lay_map
 from svcca._showing.layout.order import stacks
 from svcca._showing.layout.spreads import Spread, lay_spreads
+from svcca._showing.layout.tree import lay_tree
 from svcca._showing.presentation import Presentation
 
+_METHODS = {
+    "eigenmap": "A Laplacian eigenmap of the scores: similar sets lie close together",
+    "tsne": "A t-SNE map of the scores: near sets are alike, but long distances mean little",
+}
 _MAP = (
-    "A Laplacian eigenmap of the scores: similar sets lie close together, and the axes have no "
-    "unit. Point at a set to see its nearest neighbours, which two dimensions cannot always keep "
-    "nearest. The map of one group is embedded afresh from that group's scores."
+    ", and the axes have no unit. Point at a set to see its nearest neighbours, which two "
+    "dimensions cannot always keep nearest. The map of one group is embedded afresh from that "
+    "group's scores."
 )
+_TREE = "By average linkage: the two most alike groups are joined in turn, at their mean score."
 _EXPLAINED = (
     "R² is the share of the variance of the pair scores that is explained by whether the two sets "
     "are in the same group. Partial R² is that share of what remains after allowing for each set's "
@@ -47,18 +56,21 @@ class Sets:
         self._presentation = presentation
         self._stacks = [list(stack) for stack in stacks(layers).values()]
         self._layers: dict[str, _Layer] = {}
+        self._groupings = Groupings(presentation)
         self.menu, self.first = "Layer", self._stacks[0][-1]
 
     def add(self, name: str, scores: Scores, result: Result) -> Findings:
         """See `Form`."""
-        self._title, self._raw_title = scores.title, (scores.raw or scores).title
-        self._note = common.note(scores, _SPREADS)
+        # Relative scores have the same mean at every layer.
+        plain = scores.before if scores.before and scores.is_relative else scores
+        self._title, self._raw_title = plain.title, (scores.raw or scores).title
+        self._note, method = common.note(plain, _SPREADS), self._presentation.method
         found, at, ranks = (
             common.with_grids(scores),
             f" at {name}" * bool(name),
             result.ranks.tolist(),
         )
-        atlas = Atlas("", {"": _map(scores)}, Neighbours.of(scores, ranks))
+        atlas = Atlas("", {"": _map(scores, method)}, Neighbours.of(scores, ranks))
         if isinstance(whole := atlas.maps[""], Map):
             points = np.full((len(ranks), 2), np.nan)
             points[scores.valid_rows] = whole.points
@@ -66,18 +78,27 @@ class Sets:
             found.files["map.png"] = whole
         elif len(ranks) > 2:
             warnings.warn(f"no map{f' of {name}' if name else ''}: {whole}", stacklevel=2)
-        bare = Scores(scores.values, scores.labels, noise=scores.noise)  # cheaper to take from
+        # These are cheaper to take from.
+        bare = Scores(scores.values, scores.labels, noise=scores.noise, stage=scores.stage)
         for subset, members in self._presentation.subsets.items():
             rows = [row for row, label in enumerate(scores.labels) if label in members]
-            atlas.maps[subset] = _map(bare.take(rows))
+            atlas.maps[subset] = _map(bare.take(rows), method)
+        trees = []
+        if len(scores.valid_rows) > 1:
+            try:
+                linkage = Linkage.of(scores.values, scores.labels)
+            except ValueError as error:
+                warnings.warn(f"no tree{f' of {name}' if name else ''}: {error}", stacklevel=2)
+            else:
+                found.files["tree.nwk"] = linkage.newick(scores.labels)
+                found.files["tree.png"] = tree = lay_tree(scores, linkage)
+                trees.append(Section("tree", f"Tree{at}", _TREE, [tree]))
         peers = are_peers(scores)
         found.files["heatmap.png"] = heatmap = lay_heatmap(
             scores, cluster=peers, diagonal=not peers
         )
         explained = explain(bare, self._presentation.groups, self._presentation.columns)
-        self._layers[name] = layer = _Layer(
-            ranks, scores.means, explained, Spread.of(scores), atlas
-        )
+        self._layers[name] = layer = _Layer(ranks, scores.means, explained, Spread.of(plain), atlas)
 
         what = f"{len(ranks):,} sets of {result.n_samples:,} samples{at}"
         summary, doubts = (
@@ -89,13 +110,15 @@ class Sets:
         pointing = _CLUSTERED * peers + "Point at a cell for its score."
         sections = [
             Section("summary", "", " ".join(summary)),
-            Section("map", f"Map{at}", _MAP, [atlas]),
+            Section("map", f"Map{at}", _METHODS[method] + _MAP, [atlas]),
             Section(
                 "doubts",
                 f"How sure are the neighbours{at}?",
                 " ".join(doubts),
                 [unsure] * bool(unsure.rows),
             ),
+            *trees,
+            *self._groupings.add(name, scores),
             Section("explained", f"What explains the scores{at}", _EXPLAINED, [_table(explained)]),
             Section("heatmap", f"All scores{at}", pointing, [heatmap]),
         ]
@@ -120,7 +143,7 @@ class Sets:
 
     def overall(self) -> Findings:
         """See `Form`."""
-        found, layers, columns = Findings(), self._layers, self._presentation.offered
+        found, layers, columns = self._groupings.overall(), self._layers, self._presentation.offered
         if columns:
             rows = [(n, c, *figures) for n in layers for c, figures in layers[n].explained.items()]
             found.files["explained.csv"] = Table(["layer", "grouping", *Explained._fields], rows)
@@ -146,8 +169,10 @@ class Sets:
             spreads = lay_spreads({name: layers[name].spread for name in layers}, self._title)
             found.files["layers.png"] = spreads
             ends = [end for stack in self._stacks if len(stack) > 1 for end in self._ends(stack)]
-            found.closing += [Section("ends", "Bottom and top", "", ends)] * bool(ends)
-            found.closing.append(Section("layers", "Scores at each layer", self._note, [spreads]))
+            found.closing[:0] = [
+                *[Section("ends", "Bottom and top", "", ends)] * bool(ends),
+                Section("layers", "Scores at each layer", self._note, [spreads]),
+            ]
             found.closing.append(Section("numbers", "Every layer in numbers", caption, [numbers]))
         return found
 
@@ -161,9 +186,9 @@ class Sets:
         return [bottom, top._replace(maps=top.maps | mirrored)]
 
 
-def _map(scores: Scores) -> Map | str:
+def _map(scores: Scores, method: Method) -> Map | str:
     try:
-        return lay_map(scores, strict=True)
+        return lay_map(scores, method, strict=True)
     except ValueError as error:
         return str(error)
 

@@ -15,6 +15,7 @@ _MOST_TICKS, _MOST_KEYS, _LOWEST = 30, 14, 3
 _LINE_COLORS = [
     color for color in COLORS if color not in ("#f0e442", "#000000")
 ]  # faint; the mean's
+MOST_LINES = len(_LINE_COLORS)
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def lay_curves(scores: Scores, along: str, *, mean: bool = False) -> Curves:
     """
     chart = Curves(Axis.of(scores.columns, along), scores.title)
     labels, columns = scores.labels, scores.columns
-    crowd = len(labels) > len(_LINE_COLORS)
+    crowd = len(labels) > MOST_LINES
 
     def add(source: Scores, row: int, color: str, label: str, chance: str, width: float) -> None:
         for stack in chart.axis.stacks.values():

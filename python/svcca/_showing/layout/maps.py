@@ -1,5 +1,6 @@
 """A map: the sets at their places in the embedding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from svcca._base.arrays import Floats
 from svcca._base.words import listing
 from svcca._judging.labelled_scores import Scores
-from svcca._showing.embedding import embed_scores
+from svcca._showing.embedding import METHODS, Method, embed_scores
 from svcca._showing.layout.labels import MOST_LABELS
 
 
@@ -23,7 +24,7 @@ class Map:
     radius: float
     labelled: bool
     note: str
-    axes: tuple[str, str] = ("eigenmap coordinate 1", "eigenmap coordinate 2")
+    axes: tuple[str, str]
 
     def like(self, other: "Map") -> Self:
         """Mirror this map where that makes it more like another."""
@@ -32,12 +33,10 @@ class Map:
         return replace(self, corners=np.where(agreement < 0, self.corners[::-1], self.corners))
 
 
-def lay_map(scores: Scores, *, strict: bool = False) -> Map:
+def lay_map(scores: Scores, method: Method = "eigenmap", *, strict: bool = False) -> Map:
     """Embed the scores, with more margin beside a crowd, whose labels must fan out."""
     valid = scores.valid()
-    invalid = sorted(set(scores.labels) - set(valid.labels))
-    note = f"no scores for {listing(invalid, 4, quoted=False)}" if invalid else ""
-    points = embed_scores(valid, strict=strict)
+    points, note = embed_scores(valid, 2, method, strict=strict), left_out(scores, valid.labels)
     n, span = len(points), np.ptp(points, axis=0)
     span[span == 0] = 1
     room = np.full((n, 1), 0.1)
@@ -46,4 +45,11 @@ def lay_map(scores: Scores, *, strict: bool = False) -> Map:
         room = np.clip(0.04 * np.sqrt(crowd), 0.1, 0.3)[:, None]
     corners = np.array([(points - room * span).min(axis=0), (points + room * span).max(axis=0)])
     font, radius = (9, 3.8) if n <= 30 else (8, 3.3) if n <= 60 else (7, 2.9)
-    return Map(valid.labels, points, corners, font, radius, n <= MOST_LABELS, note)
+    axes = f"{METHODS[method]} coordinate 1", f"{METHODS[method]} coordinate 2"
+    return Map(valid.labels, points, corners, font, radius, n <= MOST_LABELS, note, axes)
+
+
+def left_out(scores: Scores, shown: Sequence[str]) -> str:
+    """Name the sets that a figure lacks."""
+    invalid = sorted(set(scores.labels) - set(shown))
+    return f"no scores for {listing(invalid, 4, quoted=False)}" if invalid else ""

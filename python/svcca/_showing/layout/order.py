@@ -7,6 +7,7 @@ import numpy as np
 
 from svcca._base.words import layer_order
 from svcca._judging.labelled_scores import Scores, without_levels
+from svcca._scoring.tree import Linkage
 
 # Such as "encoder.08", "layer3", "conv_2", "step-100", or a PyTorch module's "h.3.attn".
 _IN_SERIES = re.compile(
@@ -39,16 +40,10 @@ def stacks(names: Iterable[str]) -> dict[str, dict[str, str]]:
 
 def by_cluster(scores: Scores) -> list[int]:
     """Order the sets by average linkage, with similar ones side by side and invalid ones last."""
-    from scipy.cluster import hierarchy
-    from scipy.spatial.distance import squareform
-
     rows = scores.valid_rows
     if (n := len(rows)) > 2:
         values = np.nan_to_num(scores.valid().symmetric, copy=False, posinf=0, neginf=0)
         if n > 4:  # with fewer, the levels take up nearly every degree of freedom
             values = without_levels(values)
-        upper = squareform(values, checks=False)
-        # The best order of the leaves takes cubic time.
-        tree = hierarchy.linkage(upper.max() - upper, "average", optimal_ordering=n <= 500)
-        rows = [rows[leaf] for leaf in hierarchy.leaves_list(tree)]
+        rows = [rows[leaf] for leaf in Linkage.of(values, rows).leaves]
     return rows + sorted(set(range(len(scores.labels))) - set(rows))

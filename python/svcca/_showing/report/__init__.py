@@ -18,7 +18,7 @@ from svcca._showing.layout import styles
 from svcca._showing.presentation import Presentation
 from svcca._showing.report.blocks import Json, as_data
 
-_SCRIPTS = ("dom.js", "map.js", "heatmap.js", "curves.js", "page.js")
+_SCRIPTS = ("dom.js", "map.js", "heatmap.js", "curves.js", "tree.js", "page.js")
 # Beyond this, every second view is left out, as often as it takes.
 _MOST_BYTES_OF_VIEWS = 10_000_000
 

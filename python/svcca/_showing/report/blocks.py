@@ -12,6 +12,7 @@ from svcca._showing.layout.curves import Curves
 from svcca._showing.layout.heatmap import Heatmap
 from svcca._showing.layout.labels import place
 from svcca._showing.layout.maps import Map
+from svcca._showing.layout.tree import Tree
 
 Json = dict[str, object]
 
@@ -40,6 +41,8 @@ def _block(block: Block) -> Json:
         case Curves():
             more = {"corners": block.corners, "headings": list(block.axis.headings.items())}
             return {"kind": "curves", "legend": block.legend} | vars(block) | more
+        case Tree():
+            return {"kind": "tree"} | vars(block) | {"forks": block.forks.round(5)}
         case Atlas(caption, maps, neighbours):
             rows_of = {label: row for row, label in enumerate(neighbours.labels)}
             return {

@@ -15,12 +15,11 @@ function drawCurves(holder, chart, { view, choose }) {
     ({ stroke: color, fill: "none", "stroke-width": 1.5 * width, "stroke-dasharray": dashed ? "6 4" : "none" });
   const dots = (line, r) => points(line).map((at) => at && svg("circle", { cx: at[0], cy: at[1], r, fill: line.color }));
 
-  const step = [0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5].find((s) => (high - low) / s <= 8) ?? (high - low) / 4;
   const parts = [caption(`translate(-56 ${height / 2}) rotate(-90)`, chart.title)];
-  for (let tick = Math.ceil(low / step); tick * step <= high; tick++) {
-    const at = y(tick * step);
+  for (const [value, words] of scaleTicks(low, high)) {
+    const at = y(value);
     parts.push(segment([0, at], [width, at], { class: "grid" }));
-    parts.push(text({ x: -6, y: at + 4, "text-anchor": "end" }, fixed(tick * step, step < 0.01 ? 3 : 2)));
+    parts.push(text({ x: -6, y: at + 4, "text-anchor": "end" }, words));
   }
   const slant = axis.ticks.some((tick) => tick.length > 4);
   const ticks = svg("g", {}, axis.ticks.map((tick, i) => {

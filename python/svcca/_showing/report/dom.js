@@ -47,6 +47,14 @@ function fit(picture) {
 
 const fixed = (value, digits = 3) => (Number.isFinite(value) ? value.toFixed(digits) : "-");
 
+// Round values between two, each with its text.
+function scaleTicks(low, high) {
+  const step = [0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5].find((s) => (high - low) / s <= 8) ?? (high - low) / 4;
+  const ticks = [];
+  for (let tick = Math.ceil(low / step); tick * step <= high; tick++) ticks.push([tick * step, fixed(tick * step, step < 0.01 ? 3 : 2)]);
+  return ticks;
+}
+
 // The number of each set, by its label.
 const SETS = new Map(DATA.labels.map((label, set) => [label, set]));
 const textOf = (label) => DATA.texts[SETS.get(label)] ?? label;

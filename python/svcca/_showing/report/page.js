@@ -5,6 +5,7 @@ const DRAW = {
   atlas: drawAtlas,
   curves: drawCurves,
   heatmap: drawHeatmap,
+  tree: drawTree,
   table: (holder, { header, rows }, { view }) => holder.append(table(header, rows, view)),
 };
 
