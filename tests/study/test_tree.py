@@ -196,3 +196,12 @@ def test_the_command_writes_the_tree_and_the_map_of_what_it_shows(cli, save, set
     assert "relative chance-adjusted SVCCA score" in printed.out
     paired = ("acts", "--against", "acts", "--paired", "--relative")
     assert "--relative" in cli("compare", *paired, status=2).err
+
+
+def test_relative_scores_of_layers_and_their_mean_over_texts(cli, model, tmp_path, no_figures):
+    a, b = model("a", texts="xy"), model("b", texts="xy")
+    cli("compare", a, "--against", b, "--relative", "--error-bars", "-o", "out")
+    each = [m.relative.values for m in svcca.load_result(tmp_path / "out").values()]
+    found = np.loadtxt("out/relative.csv", delimiter=",", skiprows=1, usecols=(1, 2, 3))
+    assert_allclose(found, np.mean(each, axis=0), atol=1e-15)
+    assert "by relative SVCCA score" in cli("compare", model("c"), "--relative").out
