@@ -86,10 +86,10 @@ void times_squares(const Term<T>* terms, Index count, Index rows, const Target<T
   multiply_panels<T, 1, kPanel>(terms, count, kPanel, rows, out);
 }
 
-// out ← XᵀY, a square for each panel: X and Y have `rows` rows.
+// out ← XᵀY, a square for each panel: X and Y have `depth` rows.
 template <class T>
-void cross_rows(const Term<T>& term, Index rows, const Target<T>& out) {
-  multiply_panels<T, kPanel, 1>(&term, 1, rows, kPanel, out);
+void cross_rows(const Term<T>& term, Index depth, const Target<T>& out) {
+  multiply_panels<T, kPanel, 1>(&term, 1, depth, kPanel, out);
 }
 
 // Transposes 16 rows of 16, `stride` apart, into a square.

@@ -99,9 +99,9 @@ void BandEigen::transform(View<T> out, const Fill& fill_panel) {
     }
     apply_reflections(q, z.data, panels);
     for (Index p = 0; p < panels; ++p) {
-      const Index column = (first + p) * kPanel;
-      const Index used = std::min(kPanel, out.cols - column);
-      transpose(View<T>{z.col(p), used, out.rows, kPanel}, out.columns(column, used));
+      const Index start = (first + p) * kPanel;
+      const Index width = std::min(kPanel, out.cols - start);
+      transpose(View<T>{z.col(p), width, out.rows, kPanel}, out.columns(start, width));
     }
   });
 }

@@ -29,7 +29,7 @@ double centred_rank(Index first, Index size, Index count) {
 // False if the bins would move a score by more than a set's share of the tolerance.
 bool rank_by_bins(Triangle<float> a, const Job& job) {
   const auto bin = [](float value) {
-    constexpr float kHalf = kBins / 2;
+    constexpr float kHalf = static_cast<float>(kBins) / 2;
     return static_cast<std::int32_t>(std::clamp(value * kHalf + kHalf, 0.F, 2 * kHalf - 1));
   };
   const Index count = triangle_size(a.order - 1);

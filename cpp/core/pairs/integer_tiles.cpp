@@ -16,8 +16,8 @@ void multiply_quantised(const QuantisedBlocks& a, const QuantisedBlocks& b, Inde
                         Shape shape, View<float> c) {
   constexpr Index kTriple = kAbreast * kPanel;
   const Index most = tile_side(c.rows, c.cols, 8 * kTriple);
-  const auto even = [&](Index size) {
-    return ceil_div(ceil_div(size, ceil_div(size, most)), kTriple) * kTriple;
+  const auto even = [&](Index count) {
+    return ceil_div(ceil_div(count, ceil_div(count, most)), kTriple) * kTriple;
   };
   const Index height = even(c.rows);
   const Index width = even(c.cols);
