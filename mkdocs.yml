@@ -15,6 +15,7 @@ nav:
       - inputs.md
       - method.md
       - reading-a-score.md
+      - measures.md
       - two-models.md
       - command-line.md
       - figures.md

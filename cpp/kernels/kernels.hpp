@@ -80,6 +80,7 @@ struct TriangleKernels {
   void (*add_dots)(const T* const* a, const T* const* b, Index first, Index count, double* sums);
   Index (*to_squared_distances)(T* x, Index count, const double* lengths, double own,
                                 double nearness);
+  Index (*keep_between)(const T* x, Index count, T low, T high, T* out, Index* under);
   void (*to_roots)(T* x, Index count);
   void (*to_gaussians)(T* x, Index count, double rate);
   double (*add_column)(const T* x, Index count, double* sums);

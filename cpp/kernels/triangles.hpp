@@ -49,14 +49,36 @@ void add_dots(const T* const* a, const T* const* b, Index first, Index count, do
 template <class T>
 Index to_squared_distances(T* __restrict x, Index count, const double* lengths, double own,
                            double nearness) {
+  for (Index i = 0; i < count; ++i) x[i] = static_cast<T>(lengths[i] + own - 2.0 * x[i]);
+  const auto is_close = [=](Index i) { return x[i] < nearness * (lengths[i] + own); };
   Index close = 0;
-  for (Index i = 0; i < count; ++i) {
-    const double both = lengths[i] + own;
-    const double square = both - 2.0 * x[i];
-    x[i] = static_cast<T>(square < nearness * both ? -1 : square);
-  }
-  for (Index i = 0; i < count; ++i) close += x[i] < 0 ? 1 : 0;
+  for (Index i = 0; i < count; ++i) close += is_close(i) ? 1 : 0;
+  for (Index i = 0; close > 0 && i < count; ++i) x[i] = is_close(i) ? -1 : x[i];
   return close;
+}
+
+// Copies the entries within [low, high] to `out`, and returns their count. Adds that of the lower
+// ones to `under`.
+template <class T>
+Index keep_between(const T* x, Index count, T low, T high, T* __restrict out, Index* under) {
+  constexpr int kGroup = 64;
+  Index kept = 0;
+  for (Index first = 0; first < count; first += kGroup) {
+    const int size = count - first < kGroup ? static_cast<int>(count - first) : kGroup;
+    unsigned char inside[kGroup] = {};
+    int lower = 0;
+    for (int i = 0; i < size; ++i) {
+      const int below = x[first + i] < low ? 1 : 0;
+      lower += below;
+      inside[i] = static_cast<unsigned char>((x[first + i] <= high ? 1 : 0) - below);
+    }
+    *under += lower;
+    for (int i = 0; i < size; ++i) {
+      out[kept] = x[first + i];
+      kept += inside[i];
+    }
+  }
+  return kept;
 }
 
 template <class T>
@@ -133,7 +155,7 @@ void shift_column(T* __restrict x, Index count, const double* shares, double own
 
 template <class T>
 constexpr TriangleKernels<T> triangle_table() noexcept {
-  return {add_dots<T>,     to_squared_distances<T>, to_roots<T>,
+  return {add_dots<T>,     to_squared_distances<T>, keep_between<T>, to_roots<T>,
           to_gaussians<T>, add_column<T>,           shift_column<T>};
 }
 

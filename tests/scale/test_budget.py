@@ -23,7 +23,9 @@ def least_memory(*sets, call=similarity_matrix, **options):
 def test_the_size_that_a_refusal_names_is_enough_and_changes_no_bit(sets, work, measure):
     options = {"measure": measure, "measure_params": {"k": 150} if measure == "knn" else None}
     if measure in ("cka_rbf", "distance_correlation", "rsa", "knn"):  # fewer rows fill as much
-        sets = {label: x[: 1400 if measure == "rsa" else 600] for label, x in sets.items()}
+        sets = {
+            label: x[: {"rsa": 1400, "knn": 600}.get(measure, 800)] for label, x in sets.items()
+        }
     memory = least_memory(sets, **options)
     assert work.take() == (0, 0)
     tight = similarity_matrix(sets, **options, memory=memory)

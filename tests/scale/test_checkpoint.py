@@ -73,13 +73,27 @@ def test_the_same_bytes_in_another_shape_or_type_are_another_set(sets, resume):
 
 
 @pytest.mark.parametrize(
-    "options", [{"variance": 0.9}, {"rank": 20}, {"precision": "exact"}, {"measure": "cca"}]
+    "options",
+    [
+        {"variance": 0.9},
+        {"rank": 20},
+        {"precision": "exact"},
+        {"measure": "cca"},
+        {"standardize": True},
+    ],
 )
 def test_other_options_share_nothing(sets, resume, options):
     three = list(sets.values())[:3]
     resume(three)
     assert resume(three, **options) == (3, 3)
     assert resume(three) == (0, 0)
+
+
+def test_a_measures_parameters_are_part_of_the_key_and_its_defaults_are_the_same(sets, resume):
+    three = [x[:100] for x in list(sets.values())[:3]]
+    resume(three, measure="knn")
+    assert resume(three, measure="knn", measure_params={"k": 4}) == (3, 3)
+    assert resume(three, measure="knn", measure_params={"k": 10}, on_invalid="nan") == (0, 0)
 
 
 def test_other_kernels_or_operands_share_nothing(sets, resume, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from numpy.testing import assert_array_equal
 
-from svcca import load_sets, paired_similarity, similarity_matrix
+from svcca import load_sets, paired_similarity, similarity_matrix, uncertainty
 
 
 @pytest.fixture
@@ -66,6 +66,18 @@ def test_a_cluster_gives_the_bits_of_local_threads(sets, save, client, work, mea
         assert_array_equal(found.ranks, expected.ranks)
     assert work.take() == (0, 0)
     assert_nothing_is_left_on(client)
+
+
+@pytest.mark.parametrize("measure", ["cka_rbf", "distance_correlation", "rsa", "knn"])
+def test_error_bars_and_invalid_sets_keep_their_bits_on_a_cluster(sets, save, client, measure):
+    given = save({"a": sets["a"][:300]}) | {"b": sets["b"][:300], "dead": np.ones((300, 3))}
+    with pytest.warns(UserWarning, match="'dead' is constant"):
+        here, there = (
+            uncertainty(given, measure=measure, n_splits=2, on_invalid="nan", executor=executor)
+            for executor in (None, client)
+        )
+    assert here.standard_error[0, 1] > 0
+    assert_array_equal(there.interval(), here.interval())
 
 
 def test_workers_read_files_of_every_kind(kinds, client):

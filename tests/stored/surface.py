@@ -5,6 +5,8 @@ import importlib
 import inspect
 import json
 
+from svcca._activations.recording import Recording
+from svcca._activations.run import Extraction
 from svcca._cli import _parser
 
 MODULES = ["svcca", "svcca.datasets", "svcca.plot"]
@@ -44,10 +46,16 @@ def surface():
     for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             value, name = getattr(module, name), f"{module.__name__}.{name}"
-            made_by_users = inspect.isfunction(value) or hasattr(value, "fit")
+            made_by_users = (
+                inspect.isfunction(value) or hasattr(value, "fit") or hasattr(value, "update")
+            )
             found[name] = parameters(value) if made_by_users else []
             if inspect.isclass(value):
                 found.update(members(name, value))
+    for returned in (Recording, Extraction):  # users get these, but never import them
+        found.update(members(returned.__name__, returned))
+    as_mapping = ["__contains__", "__getitem__", "get", "items", "keys", "values"]
+    found.update({f"Recording.{name}": [] for name in as_mapping if hasattr(Recording, name)})
     return found
 
 

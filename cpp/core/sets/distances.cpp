@@ -110,13 +110,8 @@ double median_above_diagonal(Triangle<T> a) {
     std::vector<T> some(a.order);
     Index under = 0;
     for (Index j = 1; j < a.order; ++j) {
-      const T* column = a.col(j);
-      Index kept = 0;
-      for (Index i = 0; i < j; ++i) {
-        some[kept] = column[i];
-        kept += Index{column[i] >= low} - Index{column[i] > high};
-      }
-      under += std::count_if(column, column + j, [low](T value) { return value < low; });
+      const Index kept =
+          real_kernels<T>().triangles.keep_between(a.col(j), j, low, high, some.data(), &under);
       inside.insert(inside.end(), some.begin(), some.begin() + kept);
     }
     const Index upper = count / 2 - under;

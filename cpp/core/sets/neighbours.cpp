@@ -1,16 +1,16 @@
 #include "core/sets/neighbours.hpp"
 
 #include <cfloat>
+#include <cmath>
 #include <mutex>
 
 #include "core/base/lapack.hpp"
-#include "core/sets/triangle.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace svcca {
 namespace {
 
-constexpr Index kSlab = 1024;  // features in one product
-constexpr Index kTile = 512;
+constexpr Index kSlab = 1024;   // features at a time, in float64
 constexpr Index kRedone = 128;  // samples at a time, in float64
 
 struct Candidate {
@@ -71,42 +71,42 @@ class Shortlists {
 // Which of two tied candidates stays depends on the threads, but a tie is never taken as settled.
 Shortlists shortlist(const Points& points, Index length, const Job& job) {
   const Index n = points.samples();
-  const Index d = points.features();
-  const Matrix<float> x(d, n);
-  for_each_panel(n, job, [&](Index first, Index count) {
-    points.load<float>(0, first, x.columns(first, count));
-  });
+  SampleBlocks<float> blocks;
+  blocks.load(points, {0, points.features()}, nullptr, job);
 
   Shortlists lists(length, n);
-  const Index sides = ceil_div(n, kTile);
-  std::vector<std::mutex> locks(sides);
-  parallel_for(sides, job, [&](Index item, int) {
-    const Index left = (sides - 1 - item) * kTile;
+  std::vector<std::mutex> locks(blocks.count());
+  parallel_for(blocks.count(), job, [&](Index item, int) {
+    const Index left = (blocks.count() - 1 - item) * kBlockSamples;
     Matrix<float> tile;
-    for (Index top = left; top >= 0; top -= kTile) {
-      tile.reshape_padded(std::min(kTile, n - top), std::min(kTile, n - left));
-      for (Index first = 0; first < d; first += kSlab) {
-        job.throw_if_cancelled();
-        const ConstView<float> slab = x.row_range(first, std::min(kSlab, d - first));
-        const ConstView<float> own = slab.columns(left, tile.cols);
-        const float keep = first > 0 ? 1 : 0;
-        if (top == left) {
-          multiply_by_adjoint<float>(own, Op::kAdjoint, tile, keep);
-        } else {
-          multiply<float>(slab.columns(top, tile.rows), Op::kAdjoint, own, Op::kPlain, tile, keep);
-        }
-      }
+    for (Index top = left; top >= 0; top -= kBlockSamples) {
+      job.throw_if_cancelled();
+      blocks.multiply(top / kBlockSamples, left / kBlockSamples, tile);
       for (Index j = 0; top == left && j < tile.cols; ++j)
         std::fill(&tile(j, j), tile.col(j) + tile.rows, -2.F);
       {
-        const std::scoped_lock held(locks[left / kTile]);
+        const std::scoped_lock held(locks[left / kBlockSamples]);
         lists.offer<false>(tile, top, left);
       }
-      const std::scoped_lock held(locks[top / kTile]);
+      const std::scoped_lock held(locks[top / kBlockSamples]);
       lists.offer<true>(tile, top, left);
     }
   });
   return lists;
+}
+
+// Puts the nearer of two candidates first, by float64. False if they tie.
+bool settle(const Points& points, Index sample, Candidate& first, Candidate& second) {
+  const Matrix<double> three(points.features(), 3);
+  points.load<double>(0, sample, three.columns(0, 1));
+  points.load<double>(0, first.sample, three.columns(1, 1));
+  points.load<double>(0, second.sample, three.columns(2, 1));
+  const auto cosine = [&](Index j) {
+    return kernels().f64.dot(three.data, three.col(j), three.rows);
+  };
+  const double gap = cosine(1) - cosine(2);
+  if (gap < 0) std::swap(first, second);
+  return std::abs(gap) > 2 * kTiedCosines;
 }
 
 // samples × chosen, in float64.
@@ -149,16 +149,23 @@ Index choose(const double* cosines, Index count, Index k, double* out) {
 Index nearest_neighbours(const Points& points, View<double> out, const Job& job) {
   const Index k = out.rows;
   const Index d = points.features();
-  // Twice the bound on a float32 dot product of unit vectors, which holds for any order of adding.
-  const double lead = 1.01 * FLT_EPSILON * static_cast<double>(std::min(d, kSlab) + d / kSlab + 4);
+  // Twice the bound on a float32 dot product of unit vectors that is summed in runs.
+  constexpr Index kRun = Packed<float>::kRun;
+  const double lead =
+      1.01 * FLT_EPSILON * static_cast<double>(std::min(d, kRun) + ceil_div(d, kRun) + 4);
   std::vector<Index> unsettled;
   {
-    const Shortlists lists = shortlist(points, k + 1, job);
+    const Shortlists lists = shortlist(points, k + 2, job);
     for (Index i = 0; i < out.cols; ++i) {
-      const Candidate* list = lists.of(i);
-      if (list[k > 1 && list[1] < list[2] ? 2 : 1].cosine - list[0].cosine <= lead)
+      job.throw_if_cancelled();
+      Candidate* list = lists.of(i);
+      std::sort(list, list + k + 2);
+      const auto leads = [&](Index next) { return list[k - 1].cosine - list[next].cosine > lead; };
+      const bool alone = k == 1 || list[k - 2].cosine - list[k].cosine > lead;
+      if (!leads(k) && !(leads(k + 1) && alone && settle(points, i, list[k - 1], list[k]))) {
         unsettled.push_back(i);
-      for (Index j = 0; j < k; ++j) out(j, i) = list[j + 1].sample;
+      }
+      for (Index j = 0; j < k; ++j) out(j, i) = list[j].sample;
       std::sort(out.col(i), out.col(i) + k);
     }
   }
@@ -179,8 +186,9 @@ Index nearest_neighbours(const Points& points, View<double> out, const Job& job)
 }
 
 double neighbour_bytes(Index samples, Index features, Index k) {
-  constexpr Index kFixed = Index{4} * kTile * kTile + (1U << 21U);  // a tile, and BLAS's buffers
-  const Index first_pass = samples * (4 * features + 8 * k + 16);
+  constexpr Index kFixed =
+      Index{4} * kBlockSamples * 800 + (1U << 21U);  // a tile, and BLAS's buffers
+  const Index first_pass = padded(samples) * (4 * features + 8 * k + 24);
   const Index second_pass = 16 * kRedone * (samples + 2 * std::min(features, kSlab));
   return static_cast<double>(std::max(first_pass, second_pass) + 24 * samples + 192 * features +
                              kFixed);

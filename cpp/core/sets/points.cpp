@@ -33,6 +33,36 @@ void Points::load(Index first_feature, Index first_sample, View<T> out) const {
 template void Points::load(Index, Index, View<float>) const;
 template void Points::load(Index, Index, View<double>) const;
 
+template <class T>
+void SampleBlocks<T>::load(const Points& points, Range features, double* lengths, const Job& job) {
+  constexpr Index kPiece = 2 * Packed<T>::kRun;
+  blocks_.resize(ceil_div(points.samples(), kBlockSamples));
+  parallel_for(count(), job, [&](Index b, int) {
+    const Index first = b * kBlockSamples;
+    Packed<T>& block =
+        blocks_[b].reshape(std::min(kBlockSamples, points.samples() - first), features.count);
+    Matrix<T> piece;
+    for (Index at = 0; at < features.count; at += kPiece) {
+      job.throw_if_cancelled();
+      points.load<T>(features.first + at, first,
+                     piece.reshape(std::min(kPiece, features.count - at), block.rows));
+      block.put(at, piece, Op::kAdjoint);
+      for (Index i = 0; lengths != nullptr && i < piece.cols; ++i) {
+        lengths[first + i] += real_kernels<T>().dot(piece.col(i), piece.col(i), piece.rows);
+      }
+    }
+  });
+}
+
+template <class T>
+void SampleBlocks<T>::multiply(Index i, Index j, Matrix<T>& tile) const {
+  multiply_tiled<T, T>(blocks_[i], blocks_[j], i == j ? Shape::kUpper : Shape::kWhole, false,
+                       tile.reshape_padded(blocks_[i].rows, blocks_[j].rows));
+}
+
+template class SampleBlocks<float>;
+template class SampleBlocks<double>;
+
 // Each feature's origin is the median of three medians of three medians of three samples.
 void centre_on_medians(Centred& x) {
   constexpr Index kPicks = 27;

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/base/tiled_product.hpp"
 #include "core/sets/centred.hpp"
 
 namespace svcca {
@@ -21,6 +22,24 @@ struct Points {
   // As Centred::load.
   template <class T>
   void load(Index first_feature, Index first_sample, View<T> out) const;
+};
+
+constexpr Index kBlockSamples = 480;
+
+// Some features of the points, in blocks of kBlockSamples that are laid out for their products.
+template <class T>
+class SampleBlocks {
+ public:
+  // Adds each sample's squared length over those features to `lengths`, unless that is null.
+  void load(const Points& points, Range features, double* lengths, const Job& job);
+
+  [[nodiscard]] Index count() const { return static_cast<Index>(blocks_.size()); }
+
+  // The inner products of block i's samples with block j's; only the upper half if i = j.
+  void multiply(Index i, Index j, Matrix<T>& tile) const;
+
+ private:
+  std::vector<Packed<T>> blocks_;
 };
 
 // Moves the origin from the mean to near the features' medians, which a huge sample cannot drag

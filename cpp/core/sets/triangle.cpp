@@ -3,37 +3,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/base/lapack.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
 namespace {
 
 constexpr Index kSlabFeatures = 1024;
-constexpr Index kTileRows = 1024;
-
-// Writes the products of a panel's samples with all before them, or adds them to what is there.
-template <class T>
-void multiply_panel(ConstView<T> slab, Index first, Index count, bool adding, Triangle<T> out) {
-  const ConstView<T> own = slab.columns(first, count);
-  Matrix<T> tile;
-  const auto put = [&](Index top, Index j, Index rows) {
-    T* to = out.col(first + j) + top;
-    if (adding) {
-      std::transform(to, to + rows, tile.col(j), to, std::plus<>());
-    } else {
-      std::copy_n(tile.col(j), rows, to);
-    }
-  };
-  for (Index top = 0; top < first; top += kTileRows) {
-    const Index rows = std::min(kTileRows, first - top);
-    multiply<T>(slab.columns(top, rows), Op::kAdjoint, own, Op::kPlain,
-                tile.reshape_padded(rows, count));
-    for (Index j = 0; j < count; ++j) put(top, j, rows);
-  }
-  multiply_by_adjoint<T>(own, Op::kAdjoint, tile.reshape_padded(count, count));
-  for (Index j = 0; j < count; ++j) put(first, j, j + 1);
-}
 
 // Of the whole matrix. Each panel has sums of its own, so that threads change no bit.
 template <class T>
@@ -61,17 +36,25 @@ std::vector<double> inner_products(const Points& points, Triangle<T> out, const 
   const Index d = points.features();
   const Index size = padded(ceil_div(d, ceil_div(d, kSlabFeatures)));
   std::vector<double> lengths(out.order);
-  Matrix<T> slab;
+  SampleBlocks<T> blocks;
+  std::vector<Matrix<T>> tiles(job.workers());
   for (Index feature = 0; feature < d; feature += size) {
-    slab.reshape(std::min(size, d - feature), out.order);
-    for_each_panel(out.order, job, [&](Index first, Index count) {
-      points.load<T>(feature, first, slab.columns(first, count));
-      for (Index i = first; i < first + count; ++i) {
-        lengths[i] += real_kernels<T>().dot(slab.col(i), slab.col(i), slab.rows);
+    blocks.load(points, {feature, std::min(size, d - feature)}, lengths.data(), job);
+    parallel_for(blocks.count() * blocks.count(), job, [&](Index item, int worker) {
+      const Index i = item % blocks.count();
+      const Index j = item / blocks.count();
+      if (i > j) return;
+      Matrix<T>& tile = tiles[worker];
+      blocks.multiply(i, j, tile);
+      for (Index c = 0; c < tile.cols; ++c) {
+        T* to = out.col(j * kBlockSamples + c) + i * kBlockSamples;
+        const Index count = i == j ? c + 1 : tile.rows;
+        if (feature > 0) {
+          std::transform(to, to + count, tile.col(c), to, std::plus<>());
+        } else {
+          std::copy_n(tile.col(c), count, to);
+        }
       }
-    });
-    for_each_panel(out.order, job, [&](Index first, Index count) {
-      multiply_panel<T>(slab, first, count, feature > 0, out);
     });
   }
   return lengths;
@@ -81,7 +64,8 @@ double inner_product_bytes(Index samples, Index features) {
   constexpr Index kBlasBuffers = 1U << 18U;
   constexpr Index kVectors = 24;
   const Index slab = std::min(features, kSlabFeatures + kPanel);
-  const Index tile = std::min(samples, kTileRows + kPanel) * kPanelColumns;
+  const Index tile =
+      std::min(padded(samples) + kPanel, kBlockSamples + kPanel) * (kBlockSamples + 128);
   return 8 * (static_cast<double>(samples) *
                   static_cast<double>(slab + kVectors + samples / kPanelColumns) +
               static_cast<double>(kVectors * features + tile + kBlasBuffers));
