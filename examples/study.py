@@ -9,6 +9,7 @@ that was stopped goes on where it was.
 
 import argparse
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,10 +74,11 @@ class Estimate(NamedTuple):
 
 @dataclass
 class Study:
-    """Makes activations and scores, or finds them in `folder`."""
+    """Makes activations and scores, or finds them in `folder`; and may rewrite a `page`."""
 
     folder: Path
     quick: bool
+    page: Path | None
 
     def __post_init__(self) -> None:
         self.rank, self.variance, self.splits = (4, 0.8, 2) if self.quick else (64, 0.99, 6)
@@ -86,7 +88,7 @@ class Study:
         """Return those of some languages that this run takes."""
         return [code for code in text.split() if not self.quick or code in QUICK.split()]
 
-    def extract(self, run: str, ntrex: Path, model: str | None) -> None:
+    def extract(self, run: str, ntrex: Path, model: str | None, limit: int | None) -> None:
         """Fill one folder of activations."""
         usual, languages, options = RUNS[run]
         texts = {}
@@ -95,7 +97,7 @@ class Study:
             if not (found := sorted(ntrex.rglob(name))):
                 raise ValueError(f"{ntrex} is not a copy of NTREX: it has no {name}")
             texts[code] = found[0]
-        options = options | ({"limit": 200} if self.quick else {})
+        options = options | {"limit": 200 if self.quick else options.get("limit", limit)}
         print(svcca.extract(model or usual, texts, self.folder / run, **options), flush=True)
 
     def layers(self, run: str, stack: str = "encoder") -> list[Path]:
@@ -130,7 +132,8 @@ class Study:
 
     def save(self, ax: Axes, name: str) -> None:
         """Write a figure."""
-        pyplot.figure(ax.figure).savefig(self.folder / f"{name}.png", dpi=130)  # type: ignore[arg-type]
+        folder = self.page.parent / "img" if self.page else self.folder
+        ax.figure.figure.savefig(folder / f"{name}.png", dpi=130)
         pyplot.close()
 
     def write(self, name: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -138,6 +141,10 @@ class Study:
         lines = [f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)]
         (self.folder / f"{name}.md").write_text("".join(lines), encoding="utf-8")
         print("", "".join(lines), sep="\n")
+        if self.page:
+            table = re.compile(rf"(?<=<!-- {name} -->\n\n)(\|.*\n)+")
+            text = table.sub("".join(lines), self.page.read_text(encoding="utf-8"))
+            self.page.write_text(text, encoding="utf-8")
 
 
 def judged(fixed: Estimate, paper: float, chance: float, mark: float) -> list[str]:
@@ -298,11 +305,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--quick", action="store_true", help="11 languages and 200 sentences")
     parser.add_argument("--encoder", metavar="MODEL", help="in place of MiniLM and XLM-R")
     parser.add_argument("--translator", metavar="MODEL", help="in place of Flan-T5")
+    parser.add_argument("--minilm-sentences", type=int, metavar="N", help="default: all 1,997")
+    parser.add_argument("--page", type=Path, help="docs/study.md: rewrite its tables and figures")
     args = parser.parse_args(arguments)
-    study, encoders = Study(args.output, args.quick), [r for r in ENCODERS if r in args.only]
+    if args.page and (args.quick or set(args.only) != set(parts)):
+        parser.error("--page needs the whole study, without --quick or --only")
+    study = Study(args.output, args.quick, args.page)
+    runs = [run for run in RUNS if run.split("-")[0] in args.only]
+    encoders = [run for run in runs if run in ENCODERS]
 
-    for run in [] if args.no_extract else [r for r in RUNS if r.split("-")[0] in args.only]:
-        study.extract(run, args.ntrex, args.encoder if run in ENCODERS else args.translator)
+    for run in [] if args.no_extract else runs:
+        model = args.encoder if run in ENCODERS else args.translator
+        study.extract(run, args.ntrex, model, args.minilm_sentences if run == "minilm" else None)
+    tops = {run: study.scores(study.layers(run)[-1]) for run in runs}
+    sizes = [[f"`{run}`", str(len(top)), f"{top.n_samples:,}"] for run, top in tops.items()]
+    study.write("runs", ["Run", "Languages", "Sentences"], sizes)
     rows: list[list[str]] = []
     with pyplot.rc_context({"figure.constrained_layout.use": True, "font.size": 9}):
         if encoders:
