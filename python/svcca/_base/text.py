@@ -1,9 +1,11 @@
 """Reading text files as people really save them."""
 
+import math
 from pathlib import Path
 
-# Without cp1252 to choose, a short file in it can be taken for UTF-16.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Nearly any bytes decode as these, but real text in them has a NUL in each space and line end.
+_UNMARKED = ["utf_16_le", "utf_16_be"]
 
 
 def read_text(path: Path, *, cp1252: bool = False) -> str:
@@ -15,7 +17,9 @@ def read_text(path: Path, *, cp1252: bool = False) -> str:
     from charset_normalizer import from_bytes
 
     data = path.read_bytes()
-    fits = from_bytes(data, threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    # No text is too odd to be UTF-8, unless it has NULs.
+    encodings, oddest = (_ENCODINGS + _UNMARKED, 1) if b"\0" in data else (_ENCODINGS, math.inf)
+    fits = from_bytes(data, threshold=oddest, cp_isolation=encodings, preemptive_behaviour=False)
     found = min(fits, key=lambda fit: fit.encoding != "utf_8", default=None)  # the best comes first
     if found is None or (found.encoding == "cp1252" and not cp1252):
         line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
