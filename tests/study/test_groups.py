@@ -83,6 +83,7 @@ def test_a_first_row_that_is_not_among_the_sets_is_no_header(read):
     assert list(read(f"fin,Uralic\n{rows}")) == ["group"]
     for heading in ("iso", "Sprache", "ISO 639", ""):
         assert list(read(f"{heading},Zweig\n{rows}")) == ["zweig"]
+    assert list(read(f"lng,Branch\n{rows}")) == ["branch"]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])

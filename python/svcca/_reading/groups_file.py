@@ -16,6 +16,7 @@ from svcca._base.words import listing
 _MOST_BYTES, _MOST_ROWS, _MOST_COLUMNS = 50_000_000, 500_000, 1_000
 _NO_VALUE = {"", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null"}
 _HEADING = re.compile(r"(?i)[# ]*(code|file|id|iso|key|label|lang(uage)?|layer|model|name|set|tag)")
+_GROUPING = re.compile(r"(?i)branch|category|class|family|group|kind|region|script|type")
 _DISGUISE = re.compile(r"^'?0+(?=\d+$)|^'|\.np[yz]$")  # by a spreadsheet or a listing of files
 _END = "end of the table"
 
@@ -119,7 +120,8 @@ def _find_header(rows: _Rows, key: int, ours: list[int]) -> tuple[list[str], int
     above = {}
     for line, row in rows.items():
         named = bool(_HEADING.fullmatch(row[key]))
-        like_a_label = not named and 3 * forms[_form(row[key])] > len(known)
+        headed = named or any(map(_GROUPING.fullmatch, row))
+        like_a_label = not headed and 3 * forms[_form(row[key])] > len(known)
         if len(row) > 1 and (row is known[0] or like_a_label or values & set(enumerate(row))):
             break
         complete = all(column < len(row) and row[column] for column in used)
