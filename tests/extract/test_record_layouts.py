@@ -1,6 +1,9 @@
 """Axes and masks. Most sizes coincide on purpose, so that a shape alone cannot tell."""
 
 import contextlib
+import copy
+import pickle
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -123,6 +126,7 @@ def test_real_architectures_need_no_option(build):
         (lambda m, x: m.y(m.a(x)[0]), nn.GRU(6, 6, batch_first=True), (6, 6, 6), 1),
         (lambda m, x: m.y(m.a(x)[0]), nn.GRU(6, 6), (6, 6), 0),
         (lambda m, x: m.y(m.a(x)), nn.Conv2d(6, 6, 1), (6, 6, 6), (1, 2)),
+        (lambda m, x: m.y(m.a(x)), nn.PixelShuffle(2), (2, 12, 6, 5), (2, 3)),
     ],
 )
 def test_an_activation_takes_its_axes_from_what_ran_before(run, first, shape, axes):
@@ -139,7 +143,7 @@ def test_a_later_module_or_batch_settles_which_axis_holds_the_samples():
         for ids in batches:
             model(ids)
     assert_allclose(states["0"], model[0](torch.cat(batches, 1)).mean(0), atol=1e-6)
-    with pytest.raises(ValueError, match="set batch_first"), svcca.record(model, "0"):
+    with pytest.warns(UserWarning, match="set batch_first"), svcca.record(model, "0"):
         model(batches[0])
 
 
@@ -155,10 +159,12 @@ def test_channels_are_what_stays_fixed_and_else_the_user_is_told():
         model(batches[0])
 
 
-def test_frames_folded_into_the_batch_are_refused_unless_wanted():
+def test_frames_folded_into_the_batch_are_rows_with_a_warning_unless_wanted():
     model, x = Net(lambda m, x: m.a(x.flatten(0, 1)), a=nn.Conv1d(2, 4, 1)), torch.randn(3, 5, 2, 6)
-    with pytest.raises(ValueError, match="3 samples that went in"), svcca.record(model, "a"):
-        model(x)
+    told = pytest.warns(UserWarning, match="15 rows for the 3 samples")
+    with told, svcca.record(model, "a") as states:
+        y = model(x)
+    assert_allclose(states["a"], y.mean(2), atol=1e-6)
     with svcca.record(model, "a", batch_first=True) as states:
         model(x)
     assert states["a"].shape == (15, 4)
@@ -193,6 +199,58 @@ def test_a_decoder_without_a_mask_does_not_borrow_the_encoders(tiny, kind):
         output = model(**batch, labels=batch["input_ids"].flip(0), output_hidden_states=True)
     first = next(name for name in states if "decoder" in name)
     assert_allclose(states[first], output.decoder_hidden_states[1].mean(1), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["t5", "mbart"])
+@pytest.mark.parametrize("padding", ["ignored", "token", "collated"])
+def test_a_decoder_given_only_labels_leaves_their_padding_out(tiny, kind, padding):
+    model, batch, mask = tiny(kind)[2], text(), MASK.flip(0)
+    fill = model.config.pad_token_id if padding == "token" else -100
+    batch["labels"] = batch["input_ids"].masked_fill(mask == 0, fill)
+    if padding == "collated":
+        batch["decoder_input_ids"] = model.prepare_decoder_input_ids_from_labels(batch["labels"])
+    with svcca.record(model) as states:
+        output = model(**batch, output_hidden_states=True)
+    first = next(name for name in states if "decoder" in name)
+    assert_allclose(states[first], mean(output.decoder_hidden_states[1], mask), atol=1e-5)
+
+
+def test_generate_gives_the_encoder_once_and_the_decoder_at_each_step(tiny):
+    model, batch, names = tiny("t5")[2], text(), ["encoder.block.0", "decoder.block.0"]
+    told = pytest.warns(UserWarning, match=r"'decoder.block.0' runs more than once in generate")
+    with told, svcca.record(model, names) as states:
+        model.generate(**batch, min_new_tokens=3, max_new_tokens=3)
+    encoded = model.encoder(**batch, output_hidden_states=True).hidden_states[1]
+    assert_allclose(states[names[0]], mean(encoded), atol=1e-5)
+    assert len(states[names[1]]) == 3 * len(MASK)
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda m, masked_x, _, attention_mask: m.a(masked_x),
+        lambda m, encoder_input, decoder_input, attention_mask: m.a(encoder_input),
+        lambda m, x, ids, attention_mask: m.a(x),
+        lambda m, x, y, attention_mask: m.a(y),
+        lambda m, graph, _, attention_mask: m.a(graph.x),
+    ],
+)
+def test_a_mask_finds_its_sequence_under_any_name(forward):
+    model, x = type("Model", (nn.Module,), {"forward": forward})(), torch.randn(8, 8, 3)
+    model.a, (first, second) = nn.Linear(3, 2), forward.__code__.co_varnames[1:3]
+    others = {"ids": text()["input_ids"], "y": x + 1, "decoder_input": x + 1}
+    x = SimpleNamespace(x=x) if first == "graph" else x * MASK[:, :, None]
+    with svcca.record(model, "a") as states:
+        y = model(x, others.get(second), MASK)
+    assert_allclose(states["a"], mean(y), atol=1e-6)
+
+
+def test_a_model_may_be_copied_and_saved_while_it_is_recorded():
+    model, x = nn.Sequential(nn.Linear(2, 3)), torch.randn(4, 2)
+    with svcca.record(model) as states:
+        for each in (model, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+            y = each(x)
+    assert_allclose(states["0"], y)
 
 
 @pytest.mark.filterwarnings("ignore:enable_nested_tensor")
@@ -260,11 +318,11 @@ def test_a_mask_is_found_in_a_method():
 
 def test_a_method_whose_rows_cannot_be_known_is_told_of():
     model, ids = Encoder(), text()["input_ids"]
-    with svcca.record(model, ["table", "act"]):
-        with pytest.raises(ValueError, match="whether the argument 'mask' marks tokens or padding"):
+    with svcca.record(model, "act"), pytest.warns(UserWarning, match=r"once in encode_twice\(\)"):
+        model.encode_twice(ids)
+    with svcca.record(model, "table"):
+        with pytest.warns(UserWarning, match="whether the argument 'mask' marks tokens or padding"):
             model.encode_unclear(ids, MASK)
-        with pytest.raises(ValueError, match="'act' runs more than once"):
-            model.encode_twice(ids)
         with pytest.warns(UserWarning, match=r"encode_texts\(\) makes its own batches"):
             model.encode_texts(["b", "a"])
 
@@ -294,9 +352,12 @@ def test_blocks_that_run_again_for_their_gradients_add_no_rows():
     assert len(states["a"]) == 3
 
 
-@pytest.mark.parametrize("wrapper", ["compile", "parallel", "distributed"])
-def test_wrapped_models_work_by_either_name(wrapper, request):
+@pytest.mark.parametrize("wrapper", ["compile", "compile before 2.6", "parallel", "distributed"])
+def test_wrapped_models_work_by_either_name(wrapper, request, monkeypatch):
     inner, batch = Encoder(), text()
+    if wrapper == "compile before 2.6":
+        monkeypatch.delattr(torch.compiler, "set_stance", raising=False)
+        wrapper = "compile"
     if wrapper == "distributed":
         torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
         request.addfinalizer(torch.distributed.destroy_process_group)

@@ -202,6 +202,12 @@ def test_a_target_tag_is_added_where_the_model_needs_one(tiny, texts, tmp_path, 
     assert_states(done, "encoder", "deu", [out.encoder_hidden_states for out in outputs])
 
 
+def test_marians_encoder_runs_without_a_tag_and_says_so(tiny, texts, tmp_path):
+    with pytest.warns(UserWarning, match="or a prefix such as '>>deu<< '"):
+        done = svcca.extract(tiny("marian")[0], texts, tmp_path)
+    assert done.labels == tuple(texts)
+
+
 def test_all_unfit_labels_are_listed_before_the_weights_load(tiny, tmp_path):
     folder = shutil.copytree(tiny("seamless")[0], tmp_path / "model")
     (folder / "model.safetensors").unlink()

@@ -56,7 +56,7 @@ def declared(module: nn.Module, shape: tuple[int, ...]) -> tuple[int | None, int
         channel = last - rank
         if channel in (0, 1) and getattr(module, "out_channels", shape[channel]) == shape[channel]:
             return (0 if channel else UNBATCHED), channel
-    elif forward in _NORMS:
+    elif forward in _NORMS or (last == 3 and type(module) in (nn.PixelShuffle, nn.PixelUnshuffle)):
         return 0, 1
     elif isinstance(module, nn.RNNBase | nn.MultiheadAttention) and last in (1, 2):
         return (UNBATCHED if last == 1 else int(is_time_first(module))), last

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from svcca._activations.languages import TARGET_TAG, Languages, english_name, fitting, near
+from svcca._base.warning import warn
 from svcca._base.words import listing
 
 _FIELDS = ("source", "target", "source_name", "target_name")
@@ -61,12 +62,16 @@ class Direction:
         for label, prefix in self._prefixes(labels).items():
             source, target = self._pair(label)
             if known.tags and not (tag := TARGET_TAG.search(prefix)):
-                if target is None:
-                    raise ValueError(
-                        "this model reads the language to produce from the start of its input; "
-                        f"give a source or a target, or a prefix such as '{known.tags[0]} '"
-                    )
-                prefix = f"{code(target, known.tags)} {prefix}"
+                advice = (
+                    "this model reads the language to produce from the start of its input; "
+                    f"give a source or a target, or a prefix such as '{known.tags[0]} '"
+                )
+                if target is not None:
+                    prefix = f"{code(target, known.tags)} {prefix}"
+                elif known.tags[0].startswith(">>"):  # many Marian models are used without one
+                    warn(advice)
+                else:
+                    raise ValueError(advice)
             elif known.tags and tag and tag[0] not in known.tags:
                 unfit[target or label] = near(tag[0].strip("<2>"), known.tags)
             codes = [code(x, known.codes) if known.codes and x else None for x in (source, target)]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
-import warnings
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
@@ -18,11 +17,12 @@ from torch.utils.module_tracker import ModuleTracker
 from svcca._activations import axes, calls, pooling
 from svcca._activations.axes import Seen
 from svcca._activations.layers import Modules
+from svcca._activations.masks import is_mask
 from svcca._activations.recording import Layout, Part, Recording
 from svcca._activations.rows import Reader
 from svcca._activations.trail import Trail
 from svcca._base.rounded import rounded
-from svcca._reading.sets import frames_inside
+from svcca._base.warning import warn
 
 
 @dataclass
@@ -32,8 +32,21 @@ class _Pass:
     trail: Trail
     first: nn.Module
     method: FrameType | None
+    earlier: set[str]  # the layers that the method's earlier calls have reached
     caller: FrameType | None = None  # on the stack for as long as the outermost module runs
+    reached: set[str] = field(default_factory=set)  # by that module
     parts: dict[str, dict[Layout, Part]] = field(default_factory=dict)
+
+
+class _Hook(functools.partial[None]):
+    """A hook that does nothing in a copy of the model, or in its pickle."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial, (_ignore,)
+
+
+def _ignore(*_: object) -> None:
+    """Do nothing. Pickled models name this function."""
 
 
 class Hooks:
@@ -61,7 +74,12 @@ class Hooks:
         """Record for the length of the block."""
         with contextlib.ExitStack() as stack:
             # Compiled code does not see hooks that were added after it was compiled.
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            if hasattr(torch.compiler, "set_stance"):
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            else:  # before PyTorch 2.6
+                torch.compiler.reset()
+                stack.enter_context(torch._dynamo.config.patch(disable=True))
+            enter, leave, unmask = map(_Hook, (self._enter, self._leave, self._unmask))
             for wrapper in self._parallel:  # its copies would end in any order
                 stack.callback(setattr, wrapper, "device_ids", wrapper.device_ids)
                 wrapper.device_ids = wrapper.device_ids[:1]
@@ -70,12 +88,10 @@ class Hooks:
                     if self._readers[key]:
                         raise ValueError("TorchScript cannot be recorded; pass the original model")
                     continue
-                stack.enter_context(module.register_forward_pre_hook(self._enter, with_kwargs=True))
-                stack.enter_context(module.register_forward_hook(self._leave))
+                stack.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
+                stack.enter_context(module.register_forward_hook(leave))
                 if module is self._model:
-                    stack.enter_context(
-                        module.register_forward_hook(self._unmask, always_call=True)
-                    )
+                    stack.enter_context(module.register_forward_hook(unmask, always_call=True))
             self._recording._flush = self._flush
             stack.callback(setattr, self._recording, "_flush", None)
             stack.callback(self._flush)
@@ -83,12 +99,8 @@ class Hooks:
 
     def _running(self) -> _Pass | None:
         """Return the pass, unless it has ended, or failed: no hook tells of Ctrl-C."""
-        now, frame = self._pass, inspect.currentframe()
-        if now is None or not now.trail.depth:
-            return None
-        while frame is not None and frame is not now.caller:
-            frame = frame.f_back
-        return frame and now
+        now = self._pass
+        return now if now and now.trail.depth and now.caller in calls.frames() else None
 
     def _enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
         inputs = calls.inputs(module, args, kwargs)
@@ -97,6 +109,7 @@ class Hooks:
             if ModuleTracker().is_bw:  # gradient checkpointing runs blocks a second time
                 return self._flush()
             now = self._begin(module, inputs)
+            now.earlier, now.reached = now.earlier | now.reached, set()
             now.caller = next(frame for frame in calls.frames() if frame.f_globals is not globals())
         now.trail.enter(module, inputs)
 
@@ -109,17 +122,22 @@ class Hooks:
         if x is not None and x.ndim and all(x.shape[:1] != y.shape[:1] for y in given.values()):
             sliced = any(x.ndim == y.ndim and x.shape[1:] == y.shape[1:] for y in given.values())
             given = {} if sliced or module is self._model else given
-        now = self._pass
-        same = now and method is not None and now.method is method and not now.trail.depth
+        now, earlier = self._pass, set[str]()
+        same = now and method and now.method is method and not now.trail.depth
         if now and same and (given or module is not now.first):
-            return now
+            if module is not self._model:
+                return now
+            earlier = now.earlier | now.reached
         self._flush()
         if method is not None and not given and calls.has_texts(arguments):
-            self._warn(
+            warn(
                 f"{method.f_code.co_name}() makes its own batches, and the rows come in their "
                 "order, which may not be that of the texts; call the model on batches of your own"
             )
-        self._pass = _Pass(Trail(given or inputs, time_first=self._time_first), module, method)
+        if not given or (module is self._model and any(map(is_mask, inputs))):
+            given = inputs
+        trail = Trail(given, getattr(self._model, "config", None), time_first=self._time_first)
+        self._pass = _Pass(trail, module, method, earlier)
         return self._pass
 
     def _leave(self, module: nn.Module, args: Any, output: Any) -> None:
@@ -143,11 +161,19 @@ class Hooks:
         self, now: _Pass, reader: Reader, module: nn.Module, output: Any, x: Any, seen: Seen | None
     ) -> None:
         name, layer = reader.name, self._recording._layers[reader.name]
-        if name in now.parts:
+        if name in now.reached:
             raise ValueError(
                 f"{name!r} runs more than once in a forward pass, so its rows would not be one a "
-                "sample; record the block that holds it, and call the model once for each batch"
+                "sample; record the block that holds it"
             )
+        now.reached.add(name)
+        if name in now.earlier and now.method:
+            warn(
+                f"{name!r} runs more than once in {now.method.f_code.co_name}(), and each run adds "
+                "rows; for one row a sample, call the model once for each batch"
+            )
+        if name in now.parts:
+            self._add(now)
         if callable(reader.pool):
             now.parts[name] = layer.agreeing({Layout(0, 1): reader.call(output, now.trail.sizes)})
             return
@@ -156,13 +182,9 @@ class Hooks:
                 f"{name!r} returned {type(output).__name__}, which holds no dense tensor"
             )
         seen.channel = seen.channel or axes.weighted_axis(module, seen)
-        layouts, assumed = reader.layouts(seen, now.trail.sizes)
-        layer.assumed = (assumed or reader.pool == "flatten") and (
-            layer.assumed or not layer.readings
-        )
         mask, x = reader.mask(seen, self._recording.mask), x.detach()
         parts, errors = {}, []
-        for layout in layouts:
+        for layout in reader.layouts(seen, now.trail.sizes):
             try:
                 rows, counts = reader.read(x, layout, mask, layer.samples)
                 parts[layout] = Part(rounded(rows, now.trail.epsilon), counts)
@@ -180,37 +202,35 @@ class Hooks:
         if self._running():
             return
         now, self._pass = self._pass, None
-        if now is None or now.trail.depth:
-            return
+        if now and not now.trail.depth:
+            self._add(now)
+
+    def _add(self, now: _Pass) -> None:
         readers = self._named
-        settled = {
-            name: _vouched(now.trail, readers[name], parts) for name, parts in now.parts.items()
-        }
+        settled = {name: _vouched(now.trail, readers[name], p) for name, p in now.parts.items()}
+        now.parts = {}
         self._count += 1
         for name, parts in settled.items():
             self._recording._layers[name].add(parts, self._count)
             self._recording._idle.discard(name)
         if self._dominated:
             found, self._dominated = self._dominated, {}
-            self._warn(
-                pooling.dominance_advice(found, f"skip={readers[next(iter(found))].skip + 1}")
-            )
+            warn(pooling.dominance_advice(found, f"skip={readers[next(iter(found))].skip + 1}"))
 
     def _unmask(self, *_: object) -> None:
         self._recording.mask = None
 
-    @staticmethod
-    def _warn(message: str) -> None:
-        warnings.warn(message, stacklevel=frames_inside())
-
 
 def _vouched(trail: Trail, reader: Reader, parts: dict[Layout, Part]) -> dict[Layout, Part]:
-    """Keep the readings that have as many samples as the later modules found."""
+    """Keep the readings that have as many samples as the later modules found, or warn."""
     counts = {key: len(part.counts) for key, part in parts.items() if part.counts is not None}
     kept = {key: parts[key] for key, count in counts.items() if count in trail.confirmed}
-    if not kept and counts and trail.confirmed and trail.inputs == 1 and reader.batch_first is None:
-        raise ValueError(
-            f"{reader.name!r} seems to have {min(counts.values())} samples where other modules "
-            f"have {min(trail.confirmed)}; give the input a batch axis, or set batch_first"
+    sure = trail.confirmed and trail.inputs == 1
+    sizes = trail.confirmed if sure else trail.sizes | trail.confirmed
+    if counts and sizes and sizes.isdisjoint(counts.values()) and reader.batch_first is None:
+        warn(
+            f"{reader.name!r} gives {min(counts.values())} rows for the {min(sizes)} samples that "
+            "went in. Record the block that holds it, give the input a batch axis, or set "
+            "batch_first=True if each item of the first axis is to be a row"
         )
     return kept or parts

@@ -15,6 +15,8 @@ _MASK = re.compile(r"(.*?)(attention_mask|key_padding_mask)")
 _UNCLEAR = re.compile(r"(.*\.|)((input_|pad_|padding_)?mask)")
 _NOT_FOR_INPUTS = ("global", "cross", "memory", "encoder")
 _OTHER_SEQUENCE = re.compile(r"(.*\.)?((decoder_|encoder_|tgt|memory|labels).*|\w+_input_ids)")
+_OTHER_KIND = re.compile(r"pixel|image|img|vis(ion|ual)|video|patch|audio|speech")
+_ANY_MASK = re.compile(r"mask(?!ed)")
 
 
 class Mask(NamedTuple):
@@ -28,6 +30,12 @@ class Mask(NamedTuple):
         """Whether a tensor has its positions: batch first, time first or channels first."""
         wanted = tuple((self.given if self.tokens is None else self.tokens).shape)
         return wanted in (shape[:2], shape[:2][::-1], shape[:1] + shape[-1:])
+
+    def pads(self, x: Tensor) -> bool:
+        """Whether a batch-first tensor holds one and the same value at all its padding."""
+        if self.tokens is None or x.shape[:2] != self.tokens.shape:
+            return False
+        return x[(self.tokens == 0).to(x.device)].unique().numel() == 1
 
     def is_plain(self) -> bool:
         """Whether it is padding: inside a model, the same names hold additive and causal masks."""
@@ -49,10 +57,16 @@ class Mask(NamedTuple):
         return self._replace(tokens=starts + reach < tokens.sum(1, keepdim=True))
 
 
-def masks_in(inputs: Mapping[str, Tensor]) -> Iterator[tuple[Mask, list[Tensor]]]:
+def is_mask(name: str) -> bool:
+    """Whether an argument is a mask of any kind."""
+    return bool(_ANY_MASK.search(name))
+
+
+def masks_in(inputs: Mapping[str, Tensor], *, outer: bool) -> Iterator[tuple[Mask, list[Tensor]]]:
     """Yield each mask among a call's tensors, with those of the others that it belongs to."""
     found = [m for name in inputs if (m := _MASK.fullmatch(name) or _UNCLEAR.fullmatch(name))]
-    free = {name: x for name, x in inputs.items() if "mask" not in name}
+    free = {name: x for name, x in inputs.items() if not is_mask(name)}
+    two_sided = any(match[1].endswith(("tgt_", "decoder_")) for match in found)
     for match in sorted(found, key=lambda match: (match.re is _UNCLEAR, len(match[1]))):
         given = inputs[match[0]]
         if match.re is _UNCLEAR and _is_causal(given):
@@ -68,11 +82,30 @@ def masks_in(inputs: Mapping[str, Tensor]) -> Iterator[tuple[Mask, list[Tensor]]
         if not owners and side in ("", "src"):
             # One that fits nothing still has an owner, so that it is refused and not ignored.
             names = fitting or (near if mask.tokens is not None else [])
-            names = [name for name in names if not _OTHER_SEQUENCE.fullmatch(name)]
-            owners = [name for name in names if not free[name].is_floating_point()] or names[:1]
+            own = [name for name in names if not _OTHER_SEQUENCE.fullmatch(name)]
+            ids = [name for name in own if not free[name].is_floating_point()]
+            owners = ids or own[:1] or names[:outer]
+            if two_sided and not any(map(_OTHER_SEQUENCE.fullmatch, near)):
+                owners = owners[:1]
+            elif outer and fitting:
+                alike = [name for name in own if not (ids or _OTHER_KIND.search(name))]
+                padded = [name for name in own if mask.pads(free[name])]
+                owners = [name for name in own if name in ids + alike + padded] or owners
         elif not owners and len(fitting) == 1 and side not in _NOT_FOR_INPUTS:
             owners = fitting
         yield mask, [free.pop(name) for name in owners]
+
+
+def mask_of_labels(inputs: Mapping[str, Tensor], config: Any) -> Mask | None:
+    """Return the positions of a decoder that is given no mask: those up to its last label."""
+    labels = inputs.get("labels")
+    if labels is None or labels.ndim != 2 or "decoder_attention_mask" in inputs:
+        return None
+    real, padding = labels != -100, getattr(config, "pad_token_id", None)
+    if padding not in (None, getattr(config, "eos_token_id", None)):
+        real &= labels != padding
+    real[:, :1] = True
+    return Mask("labels", labels, real.flip(1).cumsum(1).flip(1) > 0)
 
 
 def _is_causal(x: Tensor) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from svcca._reading.sets import frames_inside
+from svcca._base.warning import warn
 
 
 class Layout(NamedTuple):
@@ -33,7 +32,6 @@ class Layer:
 
     name: str
     readings: dict[Layout, list[Part]] = field(default_factory=dict)
-    assumed: bool = False  # nothing has shown which axis holds the channels
     passes: list[int] = field(default_factory=list)
     samples: int = 0
 
@@ -63,24 +61,20 @@ class Layer:
         self.samples += 0 if counts is None else len(counts)
 
     def settle(self) -> list[Part]:
-        """Return the one reading that is left, or say which option would choose it."""
+        """Return the one reading that is left, or else the usual one, with a warning."""
         (layout, parts), *others = self.readings.items()
         for other, rival in others:
             pairs = zip(parts, rival, strict=True)
-            if all(np.array_equal(a.rows, b.rows, equal_nan=True) for a, b in pairs):
-                continue
-            if other.batch != layout.batch:
-                raise ValueError(
-                    f"cannot tell which of the first two axes of {self.name!r} holds the samples; "
-                    "set batch_first, or use another batch size"
+            if not all(np.array_equal(a.rows, b.rows, equal_nan=True) for a, b in pairs):
+                what, axis, option = "channels", layout.channel, "channel_axis"
+                if other.batch != layout.batch:
+                    what, axis, option = "samples", layout.batch, "batch_first"
+                warn(
+                    f"cannot tell which axis of {self.name!r} holds the {what}, "
+                    f"so axis {axis} was taken; set {option}"
                 )
-            doubt = f"cannot tell which axis of {self.name!r} holds the channels"
-            if not self.assumed:
-                raise ValueError(f"{doubt}: {layout.channel} or {other.channel}; set channel_axis")
-            message = f"{doubt}, so axis {layout.channel} was taken; set channel_axis"
-            warnings.warn(message, stacklevel=frames_inside())
-            self.readings = {layout: parts}
-            break
+                self.readings = {layout: parts}
+                break
         return parts
 
     def whole(self) -> Part:
@@ -185,10 +179,9 @@ class Recording(Mapping[str, NDArray[np.floating]]):
             layer.settle()
         runs = {frozenset(layer.passes): layer.name for layer in layers}
         for a, b in ((a, b) for a in runs for b in runs if a & b and a - b):
-            warnings.warn(
+            warn(
                 f"{runs[b]!r} did not run in {len(a - b)} of the {len(a)} passes in which "
                 f"{runs[a]!r} did, so their rows are not of the same samples; if the model drops "
-                "layers while it trains, call model.eval()",
-                stacklevel=frames_inside(),
+                "layers while it trains, call model.eval()"
             )
             break

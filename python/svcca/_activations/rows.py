@@ -15,6 +15,7 @@ from svcca._activations.masks import checked
 from svcca._activations.recording import Layout, Part
 from svcca._base.arrays import to_numpy
 from svcca._base.rounded import rounded
+from svcca._base.warning import warn
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,11 @@ class Reader:
     max_positions: int | None
     seed: int
 
-    def layouts(self, seen: Seen, sizes: set[int]) -> tuple[list[Layout], bool]:
-        """Return the layouts in question, and whether they are only those that are usual."""
+    def layouts(self, seen: Seen, sizes: set[int]) -> list[Layout]:
+        """Return the layouts in question, the most usual first."""
         rank, axis = len(seen.shape), self.channel_axis
-        channels = sorted(seen.channel, reverse=True)
+        usual = [rank - 1, 1] if rank < 4 else [1, rank - 1]
+        channels = sorted(seen.channel, key=lambda a: (a != usual[0], -a))
         if axis is not None and rank > 2:
             channels = [axis % rank] if -rank <= axis < rank else [rank]
         elif not channels and rank == 3 and self.batch_first is not None:
@@ -41,21 +43,16 @@ class Reader:
         if self.batch_first is not None and rank and batches != [UNBATCHED]:
             time_first = not self.batch_first and rank > 2 and channels != [1]
             batches = [0] if not time_first else [1] if rank == 3 else batches[-1:] or [0]
-        if not batches:
-            raise ValueError(
-                f"{self.name!r} gives the shape {seen.shape}, in which no axis is known to hold "
-                f"the {' or '.join(map(str, sorted(sizes)))} samples that went in. Record the "
-                "block that holds it, give pool a function, or set batch_first=True if each "
-                "item of the first axis is to be a row"
-            )
+        batches = batches or sorted(seen.batch)[:1] or [0]  # `_vouched` tells of such rows
         if rank - (batches[0] != UNBATCHED) < 2:
-            return [Layout(batches[0], 1)], False
-        usual = [rank - 1, 1] if rank < 4 else [1, rank - 1]
+            return [Layout(batches[0], 1)]
+        if axis is None and channels == batches:
+            channels = usual
         found = [Layout(b, c) for b in batches for c in channels or usual if b != c < rank]
         if not found:
             option = "batch_first" if axis is None else f"channel_axis={axis}"
             raise ValueError(f"{option} does not fit {self.name!r}, of shape {seen.shape}")
-        return found, not channels
+        return found
 
     def mask(self, seen: Seen, by_hand: Any) -> Any:
         """Return the mask to pool by: the one set by hand, or else the sequence's own."""
@@ -68,9 +65,10 @@ class Reader:
         if not sequence or seen.mask is None:
             return None
         if seen.mask.tokens is None and (seen.mask.given != seen.mask.given.flatten()[0]).any():
-            raise ValueError(
-                f"cannot tell whether the argument {seen.mask.name!r} marks tokens or padding. Set "
-                "the recording's mask before each call: nonzero at the positions to pool"
+            warn(
+                f"cannot tell whether the argument {seen.mask.name!r} marks tokens or padding, so "
+                "every position is pooled. Set the recording's mask before each call: nonzero at "
+                "the positions to pool"
             )
         return seen.mask.tokens
 
@@ -79,7 +77,8 @@ class Reader:
         if layout.batch == UNBATCHED:
             x, layout = x[None], Layout(0, layout.channel + 1)
         if x.ndim < 3:
-            return x.movedim(layout.batch, 0).reshape(x.shape[layout.batch], 1, -1), None
+            x = x.movedim(layout.batch, 0) if x.ndim else x[None]
+            return x.reshape(len(x), 1, -1), None
         x = x.movedim(layout, (0, -1))
         if x.ndim == 3 and isinstance(mask, Tensor) and mask.ndim == 2 and _is_full(mask, x):
             mask = None

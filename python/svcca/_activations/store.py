@@ -121,7 +121,10 @@ class Store:
         # A file that exists while it is held: cluster file systems often lack flock.
         self.folder.mkdir(parents=True, exist_ok=True)
         filelock = require("filelock", extra="hf", purpose="Extracting hidden states")
-        return filelock.SoftFileLock(self.folder / ".lock", timeout=_PATIENCE)
+        try:
+            return filelock.SoftFileLock(self.folder / ".lock").acquire(_PATIENCE)
+        except filelock.Timeout as error:  # as after a kill on another machine
+            raise TimeoutError(f"delete {error.lock_file}, if no other run holds it") from None
 
     def _file(self, layer: str, label: str) -> Path:
         return self.folder / layer / f"{label}.npy"

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from svcca._activations import axes
 from svcca._activations.axes import Seen
-from svcca._activations.masks import Mask, masks_in
+from svcca._activations.masks import Mask, is_mask, mask_of_labels, masks_in
 
 
 @dataclass(slots=True)
@@ -32,7 +32,7 @@ class Trail:
     has vouched for, and `epsilon` the spacing of the narrowest type that any module has given.
     """
 
-    def __init__(self, inputs: Mapping[str, Tensor], *, time_first: bool) -> None:
+    def __init__(self, inputs: Mapping[str, Tensor], config: Any, *, time_first: bool) -> None:
         self.sizes: set[int] = set()
         self.confirmed: set[int] = set()
         self.epsilon = 0.0
@@ -42,6 +42,7 @@ class Trail:
         self._memory: dict[int, tuple[weakref.ref[Any], Seen]] = {}
         self._masks: list[Tensor] = []
         self._calls = [_Call(None, None)]
+        self._outer, self._targets = dict(inputs), mask_of_labels(inputs, config)
         self._admit(inputs)
 
     @property
@@ -51,16 +52,18 @@ class Trail:
 
     def enter(self, module: nn.Module, inputs: Mapping[str, Tensor]) -> None:
         """Note that a module begins."""
-        if not self._seen:
-            self._admit(inputs)
+        if not self.sizes:  # the samples came in something that is no tensor
+            self._admit(self._outer | dict(inputs))
         if len(inputs) == 1:
             held = [self._input(*inputs.values())]
         else:
             for name, x in inputs.items():
                 # A decoder's ids, made from the labels, may have the shape of the encoder's.
                 decoding = name.startswith("decoder_") or "encoder_hidden_states" in inputs
-                if decoding and name.endswith("input_ids") and self._recall(x) is None:
-                    self._input(x).mask = None
+                if decoding and name.endswith("input_ids"):
+                    fresh, seen, mask = self._recall(x) is None, self._input(x), self._targets
+                    if fresh or seen.mask is None:
+                        seen.mask = mask if mask and mask.given.shape == seen.shape else None
             self._attach(inputs, trusted=False)
             held = [self._input(x) for name, x in inputs.items() if _holds_samples(name)]
         self._calls.append(_Call(module, held[0] if held else None, held[::-1]))
@@ -92,12 +95,12 @@ class Trail:
                 sequence = x.ndim > 2 or (x.ndim == 2 and not x.is_floating_point())
                 batch = frozenset((0, 1) if self._time_first and sequence else (0,))
                 self._calls[0].held.append(self._note(x, replace(axes.see(x), batch=batch)))
-        self.inputs = len(self._seen)
+        self.inputs = len(self._calls[0].held)
         self._attach(inputs, trusted=True)
         self.sizes |= {seen.shape[axis] for seen in self._seen for axis in seen.batch}
 
     def _attach(self, inputs: Mapping[str, Tensor], *, trusted: bool) -> None:
-        for mask, owners in masks_in(inputs):
+        for mask, owners in masks_in(inputs, outer=trusted):
             for x in owners:
                 base, seen = self._recall(x), self._input(x)
                 if trusted:
@@ -184,4 +187,4 @@ class Trail:
 
 
 def _holds_samples(name: str) -> bool:
-    return "mask" not in name and "position" not in name
+    return not is_mask(name) and "position" not in name
