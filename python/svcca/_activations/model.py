@@ -1,7 +1,6 @@
 """A Hugging Face model, loaded and run batch by batch. This module imports torch."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from svcca._activations.direction import Task
 from svcca._activations.languages import embedded_languages
 from svcca._activations.loading import Pretrained
 from svcca._activations.tokens import Rows, Tokens, batches
+from svcca._base.warning import warn
 
 # These start the decoder with the last label, where others have a fixed start token.
 _WRAP_AROUND = ("mbart", "plbart")
@@ -66,10 +66,9 @@ class Model:
             if "Sinusoidal" in type(module).__name__  # computed, so never saved
         )
         if random := [key for key in self._missing if not key.startswith(unused)]:
-            warnings.warn(
+            warn(
                 f"{self.name} has no values for {len(random)} of its weights, such as "
-                f"{random[0]}; they are random",
-                stacklevel=2,
+                f"{random[0]}; they are random"
             )
         size = len(self.tokenizer)
         a, b = size // 2, size // 2 + 1
@@ -137,7 +136,7 @@ class Model:
             if found and not self._dominance_told:
                 self._dominance_told, skip = True, rows[0].skip + 1
                 remedy = f"--skip {skip} (in Python, skip={skip})"
-                warnings.warn(pooling.dominance_advice(found, remedy), stacklevel=3)
+                warn(pooling.dominance_advice(found, remedy))
             del states, hidden
             advance(len(batch))
         return result
@@ -150,7 +149,7 @@ class Model:
             padding = 0
         inputs: dict[str, Any] = {
             "input_ids": self._pad(ids, padding),
-            "attention_mask": self._mask(ids).long(),
+            "attention_mask": self._mask(ids),
             "output_hidden_states": True,
             "return_dict": True,
         }
@@ -162,7 +161,7 @@ class Model:
                     output = network(
                         **inputs,
                         decoder_input_ids=self._pad(decoder_ids, padding),
-                        decoder_attention_mask=self._mask(decoder_ids).long(),
+                        decoder_attention_mask=self._mask(decoder_ids),
                         use_cache=False,
                     )
                     return [output.encoder_hidden_states, output.decoder_hidden_states]
@@ -186,5 +185,4 @@ class Model:
         return torch.from_numpy(padded).to(self.device)
 
     def _mask(self, rows: Sequence[Sequence[int]]) -> torch.Tensor:
-        lengths = torch.tensor([len(row) for row in rows], device=self.device)
-        return torch.arange(max(map(len, rows)), device=self.device) < lengths[:, None]
+        return self._pad([[1] * len(row) for row in rows], 0)

@@ -178,10 +178,10 @@ class Recording(Mapping[str, NDArray[np.floating]]):
         for layer in layers:
             layer.settle()
         runs = {frozenset(layer.passes): layer.name for layer in layers}
-        for a, b in ((a, b) for a in runs for b in runs if a & b and a - b):
+        if uneven := next(((a, b) for a in runs for b in runs if a & b and a - b), None):
+            a, b = uneven
             warn(
                 f"{runs[b]!r} did not run in {len(a - b)} of the {len(a)} passes in which "
                 f"{runs[a]!r} did, so their rows are not of the same samples; if the model drops "
                 "layers while it trains, call model.eval()"
             )
-            break

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import operator
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +19,7 @@ from svcca._activations.tokens import Rows, Tokens, tokenize, word_ends
 from svcca._base.extras import require
 from svcca._base.options import check_count
 from svcca._base.progress import Progress, reporter
+from svcca._base.warning import warn
 from svcca._base.words import listing
 from svcca._version import __version__
 
@@ -196,8 +194,10 @@ def extract(
     for label in labels:
         store.check_set(label, {"text_sha256": digest(corpus.sentences(label))})
 
-    for package in ("torch", "transformers"):
-        require(package, extra="hf", purpose="Extracting hidden states")
+    versions = {
+        package: str(require(package, extra="hf", purpose="Extracting hidden states").__version__)
+        for package in ("torch", "transformers")
+    }
     from svcca._activations.loading import Pretrained
     from svcca._activations.model import Model
 
@@ -210,7 +210,7 @@ def extract(
         # A prefix that the last language cannot use should fail now.
         tokenize(files.tokenizer, ["."], max_length, prefix=task.prefix)
     for message in (*faults(corpus), *_caveats(files, direction, tasks)):
-        warnings.warn(message, stacklevel=2)
+        warn(message)
 
     network = Model(files, dtype=dtype, device=device, device_map=device_map)
     network.speak(tasks[labels[0]])
@@ -221,7 +221,7 @@ def extract(
             "model": {"name": name, "sha256": network.sha256},
             "options": {**options, "layers": list(chosen)},
             "rows": rows,
-            "versions": _versions(),
+            "versions": {"svcca": __version__, **versions},
         }
     )
 
@@ -257,14 +257,6 @@ def extract(
 
 def _naming(task: Task) -> dict[str, Any]:
     return {"source_code": task.source_code, "target_code": task.target_code, "prefix": task.prefix}
-
-
-def _versions() -> dict[str, str]:
-    versions = {"svcca": __version__}
-    for package in ("torch", "transformers"):
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    return versions
 
 
 def _choose(depths: dict[str, int], indices: list[int] | None) -> dict[str, tuple[int, int]]:

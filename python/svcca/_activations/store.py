@@ -74,12 +74,9 @@ class Store:
                 raise self._mixing(f"the label {other!r}, whose file {label!r} could overwrite")
         for key, value in entry.items():
             old = sets.get(label, {}).get(key, value)
-            if old != value and key.endswith("sha256"):
-                raise self._mixing(f"a different text for {label!r}")
             if old != value:
-                raise self._mixing(
-                    f"{key.replace('_', ' ')} = {old!r} for {label!r}, not {value!r}"
-                )
+                what = f"{key.replace('_', ' ')} = {old!r} for {label!r}, not {value!r}"
+                raise self._mixing(f"a different text for {label!r}" if "sha256" in key else what)
 
     def begin(self, header: dict[str, Any]) -> None:
         """Claim the folder for the model, options and rows in `header`."""
@@ -140,10 +137,7 @@ class Store:
         self.check("rows", self._header["rows"])
         manifest = {"format": _FORMAT, "version": 2, **self._header}
         if _PLAIN.items() <= (options := self._header["options"]).items():
-            manifest |= {
-                "version": 1,
-                "options": {k: options[k] for k in options if k not in _PLAIN},
-            }
+            manifest.update(version=1, options={k: options[k] for k in options if k not in _PLAIN})
         manifest |= self._stored
         manifest["sets"] = dict(sorted({**self._stored.get("sets", {}), **sets}.items()))
         if manifest != self._stored:

@@ -79,11 +79,8 @@ class Trail:
         if x is not None:
             if x.dtype in (torch.bfloat16, torch.float16):
                 self.epsilon = max(self.epsilon, torch.finfo(x.dtype).eps)
-            new = (
-                self._output(module, x, self._calls[-1])
-                if tokens is None
-                else self._packed(x, tokens)
-            )
+            call = self._calls[-1]
+            new = self._output(module, x, call) if tokens is None else self._packed(x, tokens)
         self._calls.pop()
         if new is not None:
             self._calls[-1].held.append(new)

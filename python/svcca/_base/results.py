@@ -87,7 +87,7 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         arrays[name] = value
         return {"array": name}
     if isinstance(value, Result | dict):
-        kind, fields = ("dict", value) if isinstance(value, dict) else _parts(value)
+        kind, fields = type(value).__name__, value if isinstance(value, dict) else value._fields()
         inside = {k: _encode(v, f"{name}.{k}".lstrip("."), arrays) for k, v in fields.items()}
         return {"kind": kind, "fields": inside}
     if isinstance(value, tuple):
@@ -96,10 +96,6 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
     if not isinstance(plain, str | int | float | None):
         raise TypeError(f"{value!r} cannot be saved; label the sets with strings or numbers")
     return plain
-
-
-def _parts(result: Result) -> tuple[str, dict[str, Any]]:
-    return type(result).__name__, result._fields()
 
 
 def _decode(value: Any, arrays: Any) -> Any:

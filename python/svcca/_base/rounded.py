@@ -46,15 +46,7 @@ class FromFloat8E5M2(Rounded):
     epsilon = 2.0**-2
 
 
-_KINDS = {
-    "bfloat16": FromBfloat16,
-    "float16": FromFloat16,
-    "float8_e4m3": FromFloat8E4M3,
-    "float8_e5m2": FromFloat8E5M2,
-}
-
-
-def rounded(array: NDArray[Any], precision: str | float) -> NDArray[Any]:
-    """Return a view that remembers a half `precision`, given by its name or its spacing."""
-    kinds = (kind for name, kind in _KINDS.items() if precision in (name, kind.epsilon))
+def rounded(array: NDArray[Any], epsilon: float) -> NDArray[Any]:
+    """Return a view that remembers a relative spacing, if it is one of those above."""
+    kinds = (kind for kind in Rounded.__subclasses__() if kind.epsilon == epsilon)
     return array.view(next(kinds, type(array)))

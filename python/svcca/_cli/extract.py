@@ -93,26 +93,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Extract, and say what was written and what was left out."""
-    done = extract(
-        args.model,
-        args.texts,
-        args.output,
-        layers=args.layers,
-        pool=args.pool,
-        skip=args.skip,
-        limit=args.limit,
-        max_length=args.max_length,
-        special_tokens=args.special_tokens,
-        source=args.source,
-        target=args.target,
-        prefix=args.prefix,
-        languages=dict(args.language),
-        batch_size=args.batch_size,
-        device=args.device,
-        device_map=args.device_map,
-        dtype=args.dtype,
-        trust_remote_code=args.trust_remote_code,
-    )
+    options = {name: value for name, value in vars(args).items() if name not in ("run", "language")}
+    done = extract(**options, languages=dict(args.language))
     print(_summary(done))
     print(_next_step(done, args.pool))
 

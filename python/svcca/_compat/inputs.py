@@ -1,7 +1,6 @@
 """Activations as google/svcca takes them: (neurons, datapoints), real or complex."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -10,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import svcca._core as _core
+from svcca._base import warning
 from svcca._base.arrays import to_array, to_numpy
-from svcca._reading.sets import frames_inside, warn_if_reordered
+from svcca._reading.sets import warn_if_reordered
 
 Array: TypeAlias = NDArray[Any]
 
@@ -58,8 +58,8 @@ def check_finite(array: Array, name: str, axes: tuple[str, ...]) -> None:
 
 
 def warn(message: str) -> None:
-    """Warn the first caller outside this package."""
-    warnings.warn(message, RuntimeWarning, stacklevel=frames_inside())
+    """Warn as NumPy does of a doubtful number."""
+    warning.warn(message, RuntimeWarning)
 
 
 @dataclass(frozen=True)

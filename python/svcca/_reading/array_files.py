@@ -7,7 +7,6 @@ import importlib
 import json
 import math
 import os
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -20,9 +19,9 @@ from svcca._base.arrays import epsilon_of, to_array
 from svcca._base.machine import require_memory, ulimit_note
 from svcca._base.rounded import rounded
 from svcca._base.sizes import format_size
+from svcca._base.warning import warn
 from svcca._base.words import listing
 from svcca._reading.formats import Entry, RefusalError, npy
-from svcca._reading.sets import frames_inside
 
 FORMATS = {
     ".npy": "npy",
@@ -98,10 +97,8 @@ class File(NamedTuple):
             step, *strides = _strides(entry)
             step *= _raw_type(entry).itemsize
             one = one._replace(strides=tuple(strides))
-            return [
-                self._replace(entry=one._replace(offset=entry.offset + i * step))
-                for i in range(count)
-            ]
+            offsets = (entry.offset + i * step for i in range(count))
+            return [self._replace(entry=one._replace(offset=offset)) for offset in offsets]
         if _kind(self.path) == "hdf5":
             return [self._replace(entry=one._replace(key=(*entry.key, i))) for i in range(count)]
         return [self._replace(place=i) for i in range(count)]
@@ -139,7 +136,7 @@ def files_in(path: Path) -> list[File]:
         if any(usable) and not all(usable):
             others = [e.name for e, use in zip(entries, usable, strict=True) if not use]
             message = f"{path}: passed over {listing(others)}: not arrays of real numbers"
-            warnings.warn(message, stacklevel=frames_inside())
+            warn(message)
         entries = [e for e, use in zip(entries, usable, strict=True) if use]
     if not entries:
         raise ValueError(f"{path} holds no arrays of real numbers")

@@ -1,12 +1,12 @@
 """Facts about the sets, such as each language's family and script, and which of them to show."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from svcca._base.warning import warn
 from svcca._base.words import listing
 from svcca._reading.groups_file import read_groups
 from svcca._reading.languages import GROUPINGS, language_columns
@@ -130,7 +130,7 @@ def as_groups(groups: GroupsLike, labels: Sequence[str]) -> Groups:
             "its keys, or a DataFrame's index, must be the labels"
         )
     if missing:
-        warnings.warn(f"the groups table has nothing for {listing(missing, 20)}", stacklevel=3)
+        warn(f"the groups table has nothing for {listing(missing, 20)}")
     return Groups(columns, known)
 
 

@@ -4,13 +4,13 @@ import csv
 import io
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
 from svcca._base.text import read_text
+from svcca._base.warning import warn
 from svcca._base.words import listing
 
 _MOST_BYTES, _MOST_ROWS, _MOST_COLUMNS = 50_000_000, 500_000, 1_000
@@ -157,8 +157,7 @@ def _report_spellings(path: Path, column: str, values: set[str]) -> None:
     plain = {v: unicodedata.normalize("NFKC", v).casefold().rstrip(".") for v in values}
     counts = Counter(plain.values())
     if alike := sorted((v for v in values if counts[plain[v]] > 1), key=lambda v: (plain[v], v)):
-        warnings.warn(
+        warn(
             f"{path}: {listing(alike)} under {column!r} are spelled almost alike, "
-            "but count as different groups",
-            stacklevel=5,
+            "but count as different groups"
         )

@@ -23,11 +23,8 @@ class LazySets(Mapping[str, Any]):
             if file.path not in self._open:
                 self._open = {file.path: file.keep_open()}
             return file.read()
-        below = {
-            k.removeprefix(f"{label}/"): v
-            for k, v in self.files.items()
-            if k.startswith(f"{label}/")
-        }
+        top = f"{label}/"
+        below = {k.removeprefix(top): v for k, v in self.files.items() if k.startswith(top)}
         if not below:
             raise KeyError(f"{label!r} is not among {listing(list(self.files))}")
         return LazySets(below)
@@ -76,15 +73,12 @@ def load_sets(path: str | os.PathLike[str]) -> Mapping[str, Any]:
     """
     layers = find_layers([Path(path)])
     lone = all(len(sets) == 1 for sets in layers.values())
-    return LazySets(
-        {
-            (layer if lone else f"{layer}/{label}") if layer else label: file._replace(
-                path=file.path.absolute()
-            )
-            for layer, sets in layers.items()
-            for label, file in sets.items()
-        }
-    )
+    files = {}
+    for layer, sets in layers.items():
+        for label, file in sets.items():
+            name = (layer if lone else f"{layer}/{label}") if layer else label
+            files[name] = file._replace(path=file.path.absolute())
+    return LazySets(files)
 
 
 def unopened(sets: Mapping[Any, Any]) -> Mapping[Any, Any]:

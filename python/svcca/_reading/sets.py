@@ -4,7 +4,6 @@ import numbers
 import os
 import sys
 import traceback
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 import svcca._core as _core
 from svcca._base.arrays import as_matrix, to_numpy
 from svcca._base.options import check_count
+from svcca._base.warning import warn
 
 DEFAULT_VARIANCE = 0.99
 
@@ -120,10 +120,9 @@ def warn_if_reordered(named: Sequence[tuple[str, Any]], axis: str) -> None:
         hashes = pandas.util.hash_pandas_object(index).to_numpy()
         first, expected = seen.setdefault(int(hashes.sum()), (name, hashes))
         if not np.array_equal(hashes, expected):
-            warnings.warn(
+            warn(
                 f"{name} has the {axis} of {first} in another order, but samples are matched by "
-                f"position, not by label; call sort_index(axis={axis!r}) on both",
-                stacklevel=frames_inside(),
+                f"position, not by label; call sort_index(axis={axis!r}) on both"
             )
             return
 
@@ -146,13 +145,12 @@ def warn_if_saturated(names: tuple[str, str], ranks: tuple[int, int], n_samples:
     """Warn the first caller outside this package if the ranks leave no room to differ."""
     forced = sum(ranks) - n_samples + 1
     if forced > 0:
-        warnings.warn(
+        warn(
             f"{names[0]} keeps {ranks[0]} directions and {names[1]} keeps {ranks[1]}, with only "
             f"{n_samples} samples, so {forced} of their {min(ranks)} correlations are 1 whatever "
             f"the data. Use more samples, or keep fewer directions: a lower variance, or a rank "
             f"well under {(n_samples + 1) // 2}",
             SaturationWarning,
-            stacklevel=frames_inside(),
         )
 
 

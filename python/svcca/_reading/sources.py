@@ -2,14 +2,13 @@
 
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from svcca._base.warning import warn
 from svcca._base.words import layer_order, listing, natural
 from svcca._reading.array_files import FORMATS, KINDS, File, files_in
-from svcca._reading.sets import frames_inside
 
 _NUMPY = (".npy", ".npz")
 
@@ -29,12 +28,8 @@ def find_layers(paths: Sequence[Path]) -> dict[str, Layer]:
     first, *rest = sets.values()
     # Beside other arrays, one of three axes is more likely (batch, time, channels). MATLAB's
     # stacks may run along either end.
-    if (
-        not rest
-        and len(first.shape) == 3
-        and first.shape[0]
-        and first.path.suffix.lower() != ".mat"
-    ):
+    stack = len(first.shape) == 3 and first.shape[0] and first.path.suffix.lower() != ".mat"
+    if stack and not rest:
         sets = {str(i): file for i, file in enumerate(first.unstack())}
     return {"": sets}
 
@@ -49,12 +44,12 @@ def within_one_run(layers: Mapping[str, Layer]) -> dict[str, Layer]:
             raise ValueError(f"there is only one set to compare: {label!r}, of shape {only.shape}")
         return {"": alone}
     if lonely:
-        warnings.warn(f"left out {listing(list(lonely))}: only one set to compare", stacklevel=2)
+        warn(f"left out {listing(list(lonely))}: only one set to compare")
     labels = {label for sets in layers.values() for label in sets}
     kept = {name: sets for name, sets in layers.items() if name not in lonely}
     if short := [name for name, sets in kept.items() if len(sets) < len(labels)]:
         lacking = sorted({label for name in short for label in labels - set(kept[name])})
-        warnings.warn(f"{listing(lacking)} missing from {listing(short, 4)}", stacklevel=2)
+        warn(f"{listing(lacking)} missing from {listing(short, 4)}")
     return kept
 
 
@@ -101,7 +96,7 @@ def _files(path: Path) -> list[File]:
         raise ValueError(f"{path} holds no {KINDS} file, and no folder of them")
     if below:
         names = listing([child.name for child in below])
-        _warn(f"{path} holds arrays, so its folders {names} are not read")
+        warn(f"{path} holds arrays, so its folders {names} are not read")
     return _in_folder(path)
 
 
@@ -118,19 +113,15 @@ def _in_folder(folder: Path) -> list[File]:
         try:
             files = files_in(path)
         except (ValueError, OSError, ImportError) as error:
-            _warn(f"passed over: {error}")
+            warn(f"passed over: {error}")
             continue
         if any(file.shape[:-1] != samples for file in files):
-            _warn(f"passed over {path}: its arrays do not have the samples of those beside it")
+            warn(f"passed over {path}: its arrays do not have the samples of those beside it")
         elif taken & {path.stem, *(file.entry.name for file in files)} - {""}:
-            _warn(f"passed over {path}: a NumPy file beside it has the same name, or the same keys")
+            warn(f"passed over {path}: a NumPy file beside it has the same name, or the same keys")
         else:
             found[path] = files
     return [file for path in paths for file in found.get(path, [])]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=frames_inside())
 
 
 def _label(files: Iterable[File]) -> dict[str, File]:

@@ -38,9 +38,8 @@ def _describe(name: str, data: Any, h5py: Any) -> Entry:
     if not isinstance(data, h5py.Dataset) or data.external or data.shape is None:
         return Entry(name)
     matlab = data.attrs.get("MATLAB_class")
-    if matlab == b"char" or {"MATLAB_empty", "MATLAB_object_decode"} & set(data.attrs):
-        return Entry(name)
-    if "MATLAB_sparse" in data.parent.attrs:
+    odd = {"MATLAB_empty", "MATLAB_object_decode"} & set(data.attrs)
+    if odd or matlab == b"char" or "MATLAB_sparse" in data.parent.attrs:
         return Entry(name)
     entry = Entry(name, data.shape, data.dtype, key=(data.name, matlab is not None))
     if matlab is not None:  # which writes by columns
@@ -49,8 +48,5 @@ def _describe(name: str, data: Any, h5py: Any) -> Entry:
     if data.dtype.kind == "f" and kind.get_fields()[2::2] == _BFLOAT16_BITS:
         return entry._replace(stored="bfloat16")
     plain = data.dtype.kind in "iuf" and kind == h5py.h5t.py_create(data.dtype)
-    return (
-        entry._replace(offset=data.id.get_offset())
-        if plain and data.id.get_storage_size()
-        else entry
-    )
+    written = data.id.get_storage_size()
+    return entry._replace(offset=data.id.get_offset()) if plain and written else entry

@@ -98,10 +98,8 @@ def _records(path: Path) -> dict[int, int]:
     found = {}
     with zipfile.ZipFile(path) as archive, path.open("rb") as file:
         for info in archive.infolist():
-            if (
-                info.filename.endswith("/byteorder")
-                and archive.read(info) != sys.byteorder.encode()
-            ):
+            order = info.filename.endswith("/byteorder") and archive.read(info).decode()
+            if order and order != sys.byteorder:
                 return {}
             if info.compress_type == zipfile.ZIP_STORED:
                 file.seek(info.header_offset + 26)  # the lengths of its name and its padding
