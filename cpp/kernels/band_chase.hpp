@@ -1,8 +1,9 @@
 // Reduces a symmetric band of half-width 16 to a tridiagonal with the same eigenvalues. Clearing a
 // column fills a block below the band, whose first column is cleared next, and so on to the end.
 //
-//   layout: entry (i, j) is at a[j × kChaseStride + i], for j − 16 < i < j + 32. The diagonals above
-//           the main one mirror those below, and there are 32 columns of zeros after the last.
+//   layout: entry (i, j) is at a[j × kChaseStride + i], for j − 16 < i < j + 32. The diagonals
+//           above the main one mirror those below, and there are 32 columns of zeros after the
+//           last.
 //   error:  the result is exactly similar to A + E, with ‖E‖ a few ε ‖A‖
 #pragma once
 

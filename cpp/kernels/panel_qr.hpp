@@ -3,7 +3,8 @@
 // The products of one column with whole rows give at once its length, its effect on the later
 // columns, and its products with the earlier reflectors, from which T is made.
 //
-//   layout: as in panel_products.hpp. U replaces P, with its ones and zeros; R and T are upper triangles.
+//   layout: as in panel_products.hpp. U replaces P, with its ones and zeros; R and T are upper
+//           triangles.
 //   error:  that of LAPACK's ?geqr2, for 1e-10 < ‖P‖ < 1e10
 #pragma once
 
@@ -17,7 +18,7 @@ namespace {
 // For each row p from `first` on, p ← p ∘ keep − p[column] × along. Sets dots to Σ p[next] × p.
 template <class T>
 SVCCA_FLAT void reflect_rows(T* p, Index first, Index rows, Index column, Index next, const T* keep,
-                  const T* along, T* dots) {
+                             const T* along, T* dots) {
   using V = Vec<T>;
   constexpr int kVectors = kPanel / V::width;
   constexpr int kChains = kVectors < 4 ? 4 / kVectors : 1;

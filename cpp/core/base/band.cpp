@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/base/parallel.hpp"
 #include "core/base/panels.hpp"
+#include "core/base/parallel.hpp"
 
 namespace svcca {
 namespace {
@@ -42,15 +42,19 @@ void Band<T>::load(ConstView<T> a) {
   });
 }
 
-// Applies the update that is pending at a step to `squares` squares of some strips, from a block row down.
+// Applies the update that is pending at a step to `squares` squares of some strips, from a block
+// row down.
 template <class T>
 void Band<T>::update(Index step, Index strip, Index strips, Index block, Index squares) {
   if (step == 0) return;
   const std::array terms{
-      term_of(reflections.at(block, step - 1), strips, [&](Index p) { return w_turned_.col(strip + p); }),
+      term_of(reflections.at(block, step - 1), strips,
+              [&](Index p) { return w_turned_.col(strip + p); }),
       term_of(w_.col(block), strips, [&](Index p) { return u_turned_.col(strip + p); })};
   real_kernels<T>().times_squares(terms.data(), 2, squares * kPanel,
-      target_of<T>(Write::kSubtract, strips, [&](Index p) { return reflections.at(block, strip + p); }));
+                                  target_of<T>(Write::kSubtract, strips, [&](Index p) {
+                                    return reflections.at(block, strip + p);
+                                  }));
 }
 
 // Brings one strip up to date, moves its part of the band out, and leaves its reflection there.
@@ -84,11 +88,14 @@ void Band<T>::sweep_block(Index step, Index row_part, Index column_part) {
   const auto take = [&](Index j, Index strips, Index i, Index squares, T* into) {
     update(step, j, strips, i, squares);
     std::array<Term<T>, kAbreast> terms{};
-    for (Index p = 0; p < strips; ++p) terms[p] = {reflections.at(i, j + p), {reflections.at(j + p, step)}};
-    k.times_squares(terms.data(), strips, squares * kPanel, {Write::kAdd, 1, {to_rows + (i - first_row) * kSquare}});
+    for (Index p = 0; p < strips; ++p)
+      terms[p] = {reflections.at(i, j + p), {reflections.at(j + p, step)}};
+    k.times_squares(terms.data(), strips, squares * kPanel,
+                    {Write::kAdd, 1, {to_rows + (i - first_row) * kSquare}});
     const Index under = i == j ? 1 : 0;  // a diagonal square is its own mirror image
     if (squares == under) return;
-    k.cross_rows(term_of(reflections.at(i + under, step), strips, [&](Index p) { return reflections.at(i + under, j + p); }),
+    k.cross_rows(term_of(reflections.at(i + under, step), strips,
+                         [&](Index p) { return reflections.at(i + under, j + p); }),
                  (squares - under) * kPanel,
                  target_of<T>(Write::kAdd, strips, [&](Index p) { return into + p * kSquare; }));
   };
@@ -182,7 +189,8 @@ double Band<T>::norm_bound() const {
   double bound = 0;
   for (Index i = 0; i < order_; ++i) {
     double sum = std::abs(rows(kPanel, i));
-    for (Index j = 0; j < kPanel; ++j) sum += std::abs(rows(j, i)) + std::abs(rows(j, i + kPanel - j));
+    for (Index j = 0; j < kPanel; ++j)
+      sum += std::abs(rows(j, i)) + std::abs(rows(j, i + kPanel - j));
     bound = std::max(bound, sum);
   }
   return bound;
@@ -203,9 +211,11 @@ void apply_reflections(const Strips<T>& reflections, T* z, Index panels) {
     // Short runs keep their rows in cache from one tile to the next, and their rounding small.
     for (Index i = 0; i < size; i += kRun) {
       k.cross_rows(term_of(u + i * kPanel, panels, [&](Index p) { return parts(p) + i * kPanel; }),
-                   std::min(kRun, size - i), target_of<T>(i == 0 ? Write::kSet : Write::kAdd, panels, inners));
+                   std::min(kRun, size - i),
+                   target_of<T>(i == 0 ? Write::kSet : Write::kAdd, panels, inners));
     }
-    k.cross_rows(term_of(reflections.at(strip, strip), panels, inners), kPanel, target_of<T>(Write::kSet, panels, scaleds));
+    k.cross_rows(term_of(reflections.at(strip, strip), panels, inners), kPanel,
+                 target_of<T>(Write::kSet, panels, scaleds));
     const Term<T> term = term_of(u, panels, scaleds);
     k.times_squares(&term, 1, size, target_of<T>(Write::kSubtract, panels, parts));
   }

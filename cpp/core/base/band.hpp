@@ -2,8 +2,8 @@
 //
 // A tridiagonal takes a pass over A for every column, so beyond the cache it waits for memory. A
 // band takes one for every 16, each made of small matrix products that threads can share. A step
-// reflects by I − U T Uᵀ:  X = A U T,  W = X − ½ U Tᵀ Uᵀ X,  A ← A − U Wᵀ − W Uᵀ. Each update is put
-// off, and applied during the next step's product.
+// reflects by I − U T Uᵀ:  X = A U T,  W = X − ½ U Tᵀ Uᵀ X,  A ← A − U Wᵀ − W Uᵀ. Each update is
+// put off, and applied during the next step's product.
 #pragma once
 
 #include <vector>

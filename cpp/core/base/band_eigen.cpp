@@ -6,8 +6,8 @@
 #include <cmath>
 #include <random>
 
-#include "core/base/parallel.hpp"
 #include "core/base/panels.hpp"
+#include "core/base/parallel.hpp"
 
 namespace svcca {
 namespace {
@@ -38,8 +38,7 @@ bool orthogonalise(ConstView<double> panels, Index panel, Index used, double all
     }
     if (largest * largest > allowed) return false;
     if (largest > allowed) {
-      times_square(panels.col(other), overlap.data(), rows, Write::kSubtract,
-                     out);
+      times_square(panels.col(other), overlap.data(), rows, Write::kSubtract, out);
     } else if (other < panel) {
       break;
     }
@@ -76,7 +75,8 @@ const Strips<T>& BandEigen::reflections() {
   } else {
     rounded_.reshape(band_.order());
     share_range(rounded_.entries().cols, 1024, [&](Index first, Index size, int) {
-      copy(band_.reflections.entries().columns(first, size), rounded_.entries().columns(first, size));
+      copy(band_.reflections.entries().columns(first, size),
+           rounded_.entries().columns(first, size));
     });
     return rounded_;
   }
@@ -127,7 +127,8 @@ bool BandEigen::vectors(const std::vector<double>& values, Index first, View<T> 
     std::fill(panels_.col(panel) + order * kPanel, panels_.col(panel + 1), 0);
     if (good && !kernels().band_vectors(
                     band_.rows.data, order, shifts.data(), start.data(), kResidual<T> * norm,
-                    work[worker].reshape(kInverseIterationRow, order + 2 * kPanel).data, panels_.col(panel))) {
+                    work[worker].reshape(kInverseIterationRow, order + 2 * kPanel).data,
+                    panels_.col(panel))) {
       good = false;
     }
   });

@@ -15,8 +15,9 @@ class BandEigen {
   // Reads a's upper triangle, and writes the tridiagonal.
   void reduce(ConstView<double> a, double* diagonal, double* off_diagonal);
 
-  // Fills the columns of out with the eigenvectors from number `first` on, given all the eigenvalues,
-  // descending. False if some are so nearly equal that their vectors did not come out apart.
+  // Fills the columns of out with the eigenvectors from number `first` on, given all the
+  // eigenvalues, descending. False if some are so nearly equal that their vectors did not come out
+  // apart.
   template <class T>
   [[nodiscard]] bool vectors(const std::vector<double>& values, Index first, View<T> out);
 
