@@ -12,7 +12,7 @@ EXTRAS = {
         "babel>=2.14",
         "filelock>=3.22",
         "sentencepiece",
-        "torch>=2.6",
+        "torch>=2.4",
         "transformers>=4.56",
     ],
     "pandas": ["pandas>=2.1"],
