@@ -215,6 +215,24 @@ def test_a_decoder_given_only_labels_leaves_their_padding_out(tiny, kind, paddin
     assert_allclose(states[first], mean(output.decoder_hidden_states[1], mask), atol=1e-5)
 
 
+@pytest.mark.parametrize("embedded", [False, True])
+def test_a_decoder_has_its_mask_when_it_is_given_no_ids(tiny, embedded):
+    model, batch, mask = tiny("mbart")[2].model, text(), MASK
+    if embedded:
+        x, mask = model.shared(batch.pop("input_ids")), MASK.flip(0)
+        batch.update(inputs_embeds=x, decoder_inputs_embeds=x + 1, decoder_attention_mask=mask)
+    with svcca.record(model, "decoder.layers.0") as states, raw(model, states) as outputs:
+        model(**batch)
+    assert_allclose(states["decoder.layers.0"], mean(*outputs.values(), mask), atol=1e-5)
+
+
+def test_embeddings_given_beside_position_ids_keep_their_mask():
+    model, x = hf.LlamaModel(hf.LlamaConfig(vocab_size=20, **SIZES)).eval(), torch.randn(8, 8, 8)
+    with svcca.record(model, "norm", channel_axis=2) as states:
+        y = model(inputs_embeds=x, attention_mask=MASK, position_ids=torch.arange(8).expand(8, 8))
+    assert_allclose(states["norm"], mean(y.last_hidden_state), atol=1e-5)
+
+
 def test_generate_gives_the_encoder_once_and_the_decoder_at_each_step(tiny):
     model, batch, names = tiny("t5")[2], text(), ["encoder.block.0", "decoder.block.0"]
     told = pytest.warns(UserWarning, match=r"'decoder.block.0' runs more than once in generate")

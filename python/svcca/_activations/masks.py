@@ -88,16 +88,18 @@ def masks_in(inputs: Mapping[str, Tensor], *, outer: bool) -> Iterator[tuple[Mas
             if two_sided and not any(map(_OTHER_SEQUENCE.fullmatch, near)):
                 owners = owners[:1]
             elif outer and fitting:
-                alike = [name for name in own if not (ids or _OTHER_KIND.search(name))]
-                padded = [name for name in own if mask.pads(free[name])]
-                owners = [name for name in own if name in ids + alike + padded] or owners
+                # Beside token ids, floats of the same shape may be another tower's.
+                alike = [n for n in own if not _OTHER_KIND.search(n) and ("embed" in n or not ids)]
+                owners = [n for n in own if n in ids + alike or mask.pads(free[n])] or owners
         elif not owners and len(fitting) == 1 and side not in _NOT_FOR_INPUTS:
             owners = fitting
         yield mask, [free.pop(name) for name in owners]
 
 
-def mask_of_labels(inputs: Mapping[str, Tensor], config: Any) -> Mask | None:
+def decoder_mask(inputs: Mapping[str, Tensor], config: Any) -> Mask | None:
     """Return the positions of a decoder that is given no mask: those up to its last label."""
+    if inputs.keys() == {"input_ids", "attention_mask"}:  # BART then decodes its own input
+        return Mask("attention_mask", inputs["attention_mask"], inputs["attention_mask"])
     labels = inputs.get("labels")
     if labels is None or labels.ndim != 2 or "decoder_attention_mask" in inputs:
         return None

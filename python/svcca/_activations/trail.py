@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from svcca._activations import axes
 from svcca._activations.axes import Seen
-from svcca._activations.masks import Mask, is_mask, mask_of_labels, masks_in
+from svcca._activations.masks import Mask, decoder_mask, is_mask, masks_in
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class Trail:
         self._memory: dict[int, tuple[weakref.ref[Any], Seen]] = {}
         self._masks: list[Tensor] = []
         self._calls = [_Call(None, None)]
-        self._outer, self._targets = dict(inputs), mask_of_labels(inputs, config)
+        self._outer, self._targets = dict(inputs), decoder_mask(inputs, config)
         self._admit(inputs)
 
     @property
@@ -65,7 +65,8 @@ class Trail:
                     if fresh or seen.mask is None:
                         seen.mask = mask if mask and mask.given.shape == seen.shape else None
             self._attach(inputs, trusted=False)
-            held = [self._input(x) for name, x in inputs.items() if _holds_samples(name)]
+            names = sorted(filter(_holds_samples, inputs), key=lambda n: n.startswith("encoder_"))
+            held = [self._input(inputs[name]) for name in names]
         self._calls.append(_Call(module, held[0] if held else None, held[::-1]))
 
     def leave(self, module: nn.Module, x: Tensor | None, tokens: Tensor | None) -> Seen | None:
