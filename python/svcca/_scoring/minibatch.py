@@ -96,7 +96,8 @@ class MinibatchCKA:
             if (others is None) != (seen.other_labels is None):
                 raise ValueError("others must be given with every batch, or with none")
             sets = _in_order(sets, seen.labels, "sets")
-            others = seen.other_labels and _in_order(others, seen.other_labels, "others")
+            if seen.other_labels:
+                others = _in_order(others, seen.other_labels, "others")
         options = check_options("cka_debiased", precision="exact", n_threads=self.n_threads)
         batch = _measure(Comparison.of_matrix(sets, others, options))
         self._seen = seen.joined(batch) if seen else batch
@@ -124,7 +125,7 @@ class MinibatchCKA:
             ranks,
             seen.n_samples,
             seen.other_labels,
-            seen.other_labels and other_ranks,
+            other_ranks if seen.other_labels else None,
             "cka_debiased",
             _chance=np.zeros_like(values),
         )
