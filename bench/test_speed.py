@@ -163,22 +163,19 @@ def test_kernels_and_threads(name, load, baseline, library):
             _core.use_kernels(default)
 
 
+@pytest.mark.parametrize("threads", sorted({1, CORES}))
 @pytest.mark.parametrize("count", [2, 3])
-def test_fewer_sets_than_work_for_cores(count, load, library):
-    sets = load("llm")[:count]
-    for threads in sorted({1, CORES}):
-        library(
-            f"{count} of llm", f"{threads} thread{'s' * (threads > 1)}", sets, n_threads=threads
-        )
+def test_fewer_sets_than_work_for_cores(count, threads, load, library):
+    library(f"{count} of llm", f"threads: {threads}", load("llm")[:count], n_threads=threads)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("precision", ["exact", "fast"])
 @pytest.mark.parametrize("name", AWKWARD)
-def test_awkward_inputs(name, library):
+def test_awkward_inputs(name, precision, library):
     measure, make = AWKWARD[name]
     sets = make(4, 2000, 768)
-    for precision in ("exact", "fast"):
-        library(f"{measure}, {name}", precision, sets, measure=measure, precision=precision)
+    library(f"{measure}, {name}", precision, sets, measure=measure, precision=precision)
 
 
 @pytest.mark.parametrize(("count", "samples"), [(12, 2000), (120, 2000), (12, 20_000)])
