@@ -79,7 +79,7 @@ class Hooks:
             else:  # before PyTorch 2.6
                 torch.compiler.reset()
                 stack.enter_context(torch._dynamo.config.patch(disable=True))
-            enter, leave, unmask = map(_Hook, (self._enter, self._leave, self._unmask))
+            enter, leave, unmask = _Hook(self._enter), _Hook(self._leave), _Hook(self._unmask)
             for wrapper in self._parallel:  # its copies would end in any order
                 stack.callback(setattr, wrapper, "device_ids", wrapper.device_ids)
                 wrapper.device_ids = wrapper.device_ids[:1]
@@ -100,7 +100,9 @@ class Hooks:
     def _running(self) -> _Pass | None:
         """Return the pass, unless it has ended, or failed: no hook tells of Ctrl-C."""
         now = self._pass
-        return now if now and now.trail.depth and now.caller in calls.frames() else None
+        return (
+            now if now and now.trail.depth and now.caller and now.caller in calls.frames() else None
+        )
 
     def _enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
         inputs = calls.inputs(module, args, kwargs)

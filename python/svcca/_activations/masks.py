@@ -35,7 +35,8 @@ class Mask(NamedTuple):
         """Whether a batch-first tensor holds one and the same value at all its padding."""
         if self.tokens is None or x.shape[:2] != self.tokens.shape:
             return False
-        return x[(self.tokens == 0).to(x.device)].unique().numel() == 1
+        padding = x[(self.tokens == 0).to(x.device)]
+        return bool(padding.numel() and padding.min() == padding.max())
 
     def is_plain(self) -> bool:
         """Whether it is padding: inside a model, the same names hold additive and causal masks."""
@@ -84,7 +85,8 @@ def masks_in(inputs: Mapping[str, Tensor], *, outer: bool) -> Iterator[tuple[Mas
             names = fitting or (near if mask.tokens is not None else [])
             own = [name for name in names if not _OTHER_SEQUENCE.fullmatch(name)]
             ids = [name for name in own if not free[name].is_floating_point()]
-            owners = ids or own[:1] or names[:outer]
+            spare = [n for n in fitting if outer and not n.startswith(("decoder_", "tgt"))]
+            owners = ids or (own or spare)[:1]
             if two_sided and not any(map(_OTHER_SEQUENCE.fullmatch, near)):
                 owners = owners[:1]
             elif outer and fitting:
