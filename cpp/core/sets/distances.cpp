@@ -54,7 +54,7 @@ bool fill_distances(const Points& points, Triangle<T> out, double nearness, Inde
 }
 
 // The same places every time, and with every standard library.
-class Picker {
+class Picker {  // NOLINT(bugprone-random-generator-seed)
  public:
   Index below(Index count) {
     return static_cast<Index>(random_() % static_cast<std::uint64_t>(count));
@@ -68,7 +68,7 @@ class Picker {
   }
 
  private:
-  std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed): results must repeat
+  std::mt19937_64 random_;
 };
 
 }  // namespace

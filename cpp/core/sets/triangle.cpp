@@ -67,7 +67,7 @@ double inner_product_bytes(Index samples, Index features) {
   const Index tile =
       std::min(padded(samples) + kPanel, kBlockSamples + kPanel) * (kBlockSamples + 128);
   return 8 * (static_cast<double>(samples) *
-                  static_cast<double>(slab + kVectors + samples / kPanelColumns) +
+                  static_cast<double>(slab + kVectors + ceil_div(samples, kPanelColumns)) +
               static_cast<double>(kVectors * features + tile + kBlasBuffers));
 }
 
