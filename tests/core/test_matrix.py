@@ -118,7 +118,7 @@ def test_paired_similarity_scores_the_shared_labels():
         ({"sets": SETS["deu"]}, ValueError, r"not of shape \(400, 30\)"),
         ({"sets": 7}, TypeError, "not int"),
         ({"precision": "double"}, ValueError, "'auto', 'exact' or 'fast'"),
-        ({"measure": "rsa"}, ValueError, "'procrustes', not 'rsa'"),
+        ({"measure": "svm"}, ValueError, "one of 'svcca', .*, not 'svm'"),
         ({"measure": "cka", "rank": 3}, ValueError, "cka cuts nothing"),
         ({"n_threads": 0}, ValueError, "at least 1"),
         ({"progress": "yes"}, TypeError, "progress must be"),
