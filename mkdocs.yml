@@ -10,22 +10,22 @@ theme:
 extra_css: [style.css]
 
 nav:
-  - Home: index.md
   - Using it:
-      - inputs.md
-      - method.md
+      - index.md
       - reading-a-score.md
       - measures.md
       - two-models.md
-      - command-line.md
-      - figures.md
-      - extraction.md
-      - recording.md
-      - streaming.md
-      - scale.md
       - study.md
       - migration.md
+      - scale.md
   - Reference:
+      - inputs.md
+      - extraction.md
+      - recording.md
+      - command-line.md
+      - figures.md
+      - method.md
+      - measures.md
       - api.md
       - benchmarks.md
       - architecture.md
