@@ -83,10 +83,8 @@ class _Pairs:
         together, gain, fellows = self.totals[i], self.centred[i, -1], self.sums[i]
         if together in (0, self.size):
             return Explained()
-        own, others = (
-            np.array([i, -1]),
-            others[self.levelled.diagonal()[others] > self.floor[others]],
-        )
+        own = np.array([i, -1])
+        others = others[self.levelled.diagonal()[others] > self.floor[others]]
         cross = self.levelled[np.ix_(others, own)]
         fit = np.linalg.lstsq(self.levelled[np.ix_(others, others)], cross, rcond=1e-10)[0]
         return Explained(

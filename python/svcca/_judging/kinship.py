@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca._base.arrays import Floats
-from svcca._judging.labelled_scores import Scores, as_scores, standard_error
-from svcca._judging.uncertainty import Uncertainty
+from svcca._judging.labelled_scores import Scores, as_scores
+from svcca._judging.uncertainty import Uncertainty, standard_error
 from svcca._reading.groups import Groups, GroupsLike, as_groups
 from svcca._scoring.matrix import SimilarityMatrix
 from svcca._scoring.tree import Linkage

@@ -9,7 +9,7 @@ import numpy as np
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
-from svcca._judging.uncertainty import Uncertainty
+from svcca._judging.uncertainty import Uncertainty, standard_error
 from svcca._scoring.chance import adjust
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
 from svcca._scoring.relative import without_means
@@ -176,18 +176,6 @@ class Scores:
             deviations=None if self.deviations is None else f(self.deviations),
             before=self.before and self.before._mapped(f, labels, others),
         )
-
-
-def standard_error(deviations: Floats) -> Floats:
-    """Return the root mean square over the splits, which are the first axis."""
-    return np.asarray(np.sqrt(np.einsum("i...,i...", deviations, deviations) / len(deviations)))
-
-
-def margin(deviations: Floats) -> Floats:
-    """Return half the width of the 95% interval, as `Uncertainty.interval` has it."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(len(deviations), 0.975)) * standard_error(deviations)
 
 
 def read_scores(similarity: object, *, chance: bool = False, adjusted: bool = False) -> Scores:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svcca._base.arrays import Floats
-from svcca._judging.labelled_scores import Scores, margin
+from svcca._judging.labelled_scores import Scores
+from svcca._judging.uncertainty import margin
 
 _MOST = 5
 

@@ -6,7 +6,6 @@ A bootstrap would not do: a repeated row agrees with itself, which raises every 
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,8 +19,9 @@ from svcca._base.machine import require_memory
 from svcca._base.options import check_count
 from svcca._base.progress import Progress, reporter
 from svcca._base.results import Result
+from svcca._base.warning import warn
 from svcca._judging.resampling import Seed, generator, group_numbers
-from svcca._reading.sets import SaturationWarning, frames_inside
+from svcca._reading.sets import SaturationWarning
 from svcca._scoring.comparison import Comparison, Sets
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
 from svcca._scoring.notebook import html_table
@@ -70,11 +70,9 @@ class Uncertainty(Result):
         low, high : ndarray, shaped as `scores`
             By Student's t, with a degree of freedom for each split. They never pass 1.
         """
-        from scipy.special import stdtrit
-
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-        reach = stdtrit(len(self._deviations), (1 + level) / 2) * self.standard_error
+        reach = margin(self._deviations, level)
         return self.scores.values - reach, np.minimum(self.scores.values + reach, 1)
 
     def difference(
@@ -95,7 +93,7 @@ class Uncertainty(Result):
         by_cell = np.moveaxis(self._deviations, 0, -1)
         one, other = (by_cell[self.scores._cell(pair)] for pair in (first, second))
         value = self.scores[first] - self.scores[second]
-        return Difference(value, float(np.sqrt(np.mean((one - other) ** 2))))
+        return Difference(value, float(standard_error(one - other)))
 
     def __repr__(self) -> str:
         known = self.standard_error[self.standard_error >= 0]
@@ -184,16 +182,26 @@ def paired_uncertainty(
     return _estimate(comparison, 2 * numbers, n_splits, seed, progress)
 
 
+def standard_error(deviations: Floats) -> Floats:
+    """Return the root mean square over the splits, which are the first axis."""
+    return np.asarray(np.sqrt(np.einsum("i...,i...", deviations, deviations) / len(deviations)))
+
+
+def margin(deviations: Floats, level: float = 0.95) -> Floats:
+    """Return half the width of an interval, by Student's t."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(len(deviations), (1 + level) / 2)) * standard_error(deviations)
+
+
 def _estimate(
     whole: Comparison, groups: list[Indices], n_splits: int, seed: Seed, progress: Progress
 ) -> Uncertainty:
     """Score the whole and its halves. `groups` has each set's, and may repeat one array."""
     if check_count(n_splits, "n_splits") < 2:
         raise ValueError("n_splits must be at least 2, not 1")
-    kind, first_seed = (
-        _core.find_measure(whole.options.recipe.measure),
-        generator(seed).integers(2**63),
-    )
+    kind = _core.find_measure(whole.options.recipe.measure)
+    first_seed = int(generator(seed).integers(2**63))
     for each, numbers in zip(whole.sets, groups, strict=True):
         if each.orthonormal:
             raise TypeError(f"{each.name} is a Subspace, but each half is cut anew; pass its array")
@@ -216,7 +224,7 @@ def _estimate(
         deviations = np.empty((n_splits, *scores.values.shape))
         drift, square = np.zeros((2, *scores.values.shape))
         for split in range(n_splits):
-            sides = _split(groups, [int(first_seed), split])
+            sides = _split(groups, [first_seed, split])
             one, other = (
                 _score_half(whole, rows, counting(1 + 2 * split + side))
                 for side, rows in enumerate(sides)
@@ -226,7 +234,7 @@ def _estimate(
             drift += gap / n_splits
             square += gap**2 / n_splits
 
-    errors = np.sqrt(np.einsum("i...,i...->...", deviations, deviations) / n_splits)
+    errors = standard_error(deviations)
     spread = (square - drift**2) * n_splits / (n_splits - 1)
     factor = _correction(errors**2, spread, 1 - scores.values, drift, kind)
     errors *= factor
@@ -285,10 +293,9 @@ def _warn_of_missing(
     if len(missing := np.argwhere(np.isnan(errors) & ~np.isnan(scores.values))):
         rows, columns = scores.labels, scores.other_labels or scores.labels
         remedy = ", or keep fewer directions with rank=... (--rank)" * kind.truncates
-        warnings.warn(
+        warn(
             f"{len(missing)} of {errors.size} scores have no standard error, first that of "
             f"{rows[missing[0, 0]]!r} with {columns[missing[0, -1]]!r}: on half of the samples "
             f"they saturate or are undefined. Use more samples{remedy}",
             SaturationWarning,
-            stacklevel=frames_inside(),
         )

@@ -1,12 +1,9 @@
 """A named set of activations, and the checks that every entry point makes of its inputs."""
 
 import numbers
-import os
 import sys
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -152,10 +149,3 @@ def warn_if_saturated(names: tuple[str, str], ranks: tuple[int, int], n_samples:
             f"well under {(n_samples + 1) // 2}",
             SaturationWarning,
         )
-
-
-def frames_inside() -> int:
-    """Return the `stacklevel` at which a warning names the first caller outside this package."""
-    package = str(Path(__file__).parents[1]) + os.sep
-    stack = reversed(traceback.extract_stack()[:-1])
-    return next((i for i, f in enumerate(stack, 1) if not f.filename.startswith(package)), 1)

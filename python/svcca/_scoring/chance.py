@@ -11,7 +11,6 @@ Their expected sum is integrated exactly when p is small, and expanded in 1 / p 
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
@@ -19,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svcca._base.arrays import Floats
-from svcca._reading.sets import frames_inside
+from svcca._base.warning import warn
 
 _Integer: TypeAlias = int | np.integer[Any]
 
@@ -87,11 +86,10 @@ def warn_if_lopsided(rank_x: ArrayLike, rank_y: ArrayLike) -> None:
     low, high = np.ravel(np.minimum(rank_x, rank_y)), np.ravel(np.maximum(rank_x, rank_y))
     if (unlike := (low > 0) & (high >= np.maximum(_LOPSIDED * low, low + _WIDE_GAP))).any():
         worst = np.where(unlike, high / np.maximum(low, 1), 0).argmax()
-        warnings.warn(
+        warn(
             f"adjusted scores mislead across ranks as unlike as {low[worst]} and {high[worst]}: a "
             "small subspace inside a large one scores near 1. Give every set one rank, with "
-            "measure='svcca' and rank=... (--rank)",
-            stacklevel=frames_inside(),
+            "measure='svcca' and rank=... (--rank)"
         )
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -13,9 +12,10 @@ from numpy.typing import ArrayLike
 import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.progress import Progress
+from svcca._base.warning import warn
 from svcca._reading.array_files import File
 from svcca._reading.lazy_sets import unopened
-from svcca._reading.sets import Set, check_same_samples, frames_inside, warn_if_saturated
+from svcca._reading.sets import Set, check_same_samples, warn_if_saturated
 from svcca._scoring.dominance import warn_if_dominated
 from svcca._scoring.options import Options
 from svcca._scoring.pair_loop import PairScores, Recipe, score_pairs
@@ -127,10 +127,9 @@ class Comparison:
         """Give each warning that these scores call for, once."""
         if faults := list(found.faults.values()):
             more = f"; and {len(faults) - _MOST_NAMED} more" * (len(faults) > _MOST_NAMED)
-            warnings.warn(
+            warn(
                 f"the scores of {len(faults)} of {len(self.sets)} sets are NaN: "
-                f"{'; '.join(faults[:_MOST_NAMED])}{more}",
-                stacklevel=frames_inside(),
+                f"{'; '.join(faults[:_MOST_NAMED])}{more}"
             )
         recipe, ranks = self.options.recipe, found.ranks
         kind = _core.find_measure(recipe.measure)
@@ -150,7 +149,7 @@ def labelled(sets: Any, argument: str) -> dict[Hashable, Any]:
         raise TypeError(f"{wanted}, not {type(sets).__name__}")
     shape = getattr(sets, "shape", None)
     if shape is not None and len(shape) != 3 and getattr(sets, "dtype", None) != np.dtype(object):
-        hint = "; svcca.mean_pool removes a time axis" if len(shape) > 3 else ""
+        hint = "; pool each set with svcca.mean_pool" if len(shape) > 3 else ""
         raise ValueError(
             f"{wanted} of (sets, samples, features), not of shape {tuple(shape)}{hint}"
         )

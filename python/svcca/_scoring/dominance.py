@@ -1,6 +1,5 @@
 """Noticing that a few huge features have taken a set's variance, and so all of its rank."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.runtime import run
-from svcca._reading.sets import Set, frames_inside
+from svcca._base.warning import warn
+from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.inputs import opened
 
 _FEWEST_FEATURES = 20
@@ -41,12 +41,11 @@ def warn_of_lengths(name: str, rank: int, lengths: Floats) -> bool:
     count = int(np.searchsorted(shares, _HUGE_SHARE * shares[-1])) + 1
     if live < _FEWEST_FEATURES or count > max(2, rank, live / 50):
         return False
-    warnings.warn(
+    warn(
         f"{name} keeps only {rank} of {len(lengths)} directions, because {count} of its features "
         f"(the largest is column {lengths.argmax()}) take {shares[count - 1] / shares[-1]:.1%} of "
         "its variance, so its scores say little of the rest. Pass standardize=True "
-        "(--standardize) to give every feature the same variance",
-        stacklevel=frames_inside(),
+        "(--standardize) to give every feature the same variance"
     )
     return True
 

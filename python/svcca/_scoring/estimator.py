@@ -17,8 +17,8 @@ from svcca._scoring.stream import Stream
 from svcca._scoring.subspace import Cut, check_cut
 
 _FORMAT = 2
-_SOLVED = {"alignment_", "correlations_", "ranks_", "_n_features_out"}
-_WEIGHTS = {"x_weights_", "y_weights_"}
+_SOLVED = ("alignment_", "correlations_", "ranks_", "_n_features_out")
+_WEIGHTS = ("x_weights_", "y_weights_")
 
 
 class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -240,13 +240,8 @@ class SVCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         # Whatever inspects an object reads all that is listed, so unsolved attributes are not.
         options = self.variance, self.rank or 0, self.standardize
         solved = [each for cut, each in getattr(self, "_solved", {}).items() if cut == options]
-        hidden = (
-            _SOLVED | _WEIGHTS
-            if not solved
-            else set()
-            if "_weights" in vars(solved[0])
-            else _WEIGHTS
-        )
+        weighed = solved and "_weights" in vars(solved[0])
+        hidden = (() if solved else _SOLVED) + (() if weighed else _WEIGHTS)
         return [name for name in object.__dir__(self) if name not in hidden and hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,7 +15,8 @@ from svcca._base.arrays import Floats
 from svcca._base.machine import require_memory
 from svcca._base.results import Result
 from svcca._base.runtime import run
-from svcca._reading.sets import check_values, frames_inside
+from svcca._base.warning import warn
+from svcca._reading.sets import check_values
 from svcca._scoring.comparison import Comparison, Sets, labelled, recipes_for
 from svcca._scoring.matrix import SimilarityMatrix
 from svcca._scoring.options import check_options
@@ -113,10 +113,9 @@ class MinibatchCKA:
         values[np.logical_or.outer(*seen.sides(dead))] = np.nan
         if dead.any():
             label = (*seen.labels, *(seen.other_labels or ()))[dead.argmax()]
-            warnings.warn(
+            warn(
                 f"the scores of {dead.sum()} sets are NaN, first those of {label!r}: "
-                "no batch of them had samples that differ",
-                stacklevel=frames_inside(),
+                "no batch of them had samples that differ"
             )
         ranks, other_ranks = seen.sides(seen.ranks)
         return SimilarityMatrix(

@@ -14,6 +14,7 @@ import numpy as np
 import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.results import open_saved
+from svcca._base.words import layer_order
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
 
 _NEWEST_RUN = 2
@@ -46,8 +47,8 @@ def load_result(path: str | os.PathLike[str]) -> Any:
     if (path / ".svcca/journal.json").exists():
         raise ValueError(f"a run is writing {path}, or was stopped there; run it again")
     if not (path / "run.json").exists():  # version 1 kept one in each layer's folder alone
-        if layers := sorted(found.parent for found in path.glob("*/run.json")):
-            return {layer.name: load_result(layer) for layer in layers}
+        if layers := [found.parent.name for found in path.glob("*/run.json")]:
+            return {name: load_result(path / name) for name in sorted(layers, key=layer_order)}
         raise ValueError(f"{path} has no run.json, so it is no output folder of svcca compare")
     try:
         run = json.loads((path / "run.json").read_bytes())

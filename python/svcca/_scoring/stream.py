@@ -1,7 +1,6 @@
 """Pairs of samples seen a batch at a time, in memory that the widths alone fix."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -15,7 +14,8 @@ from svcca._base.arrays import Floats
 from svcca._base.machine import require_memory
 from svcca._base.results import Result
 from svcca._base.runtime import run_few, run_shared
-from svcca._reading.sets import Set, frames_inside, warn_if_saturated
+from svcca._base.warning import warn
+from svcca._reading.sets import Set, warn_if_saturated
 from svcca._scoring.alignment import Alignment, align_sets
 from svcca._scoring.dominance import is_suspect, warn_of_lengths
 from svcca._scoring.estimator_inputs import check_finite
@@ -158,10 +158,9 @@ def _warn_if_inexact(tolerances: Sequence[float], lost: Sequence[int]) -> None:
                 f"so the score may be off by up to {tolerance:.0e}"
             )
     if faults:
-        warnings.warn(
+        warn(
             f"co-moments cannot give this fit to {_STREAMED_TOLERANCE:.0e}: {'; '.join(faults)}. "
             "Keep fewer directions with set_params(variance=...) or set_params(rank=...), which "
             "needs no second pass, or give fit all the samples at once",
             LinAlgWarning,
-            stacklevel=frames_inside(),
         )

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from svcca._base.arrays import Floats
-from svcca._judging.labelled_scores import Scores, margin
+from svcca._judging.labelled_scores import Scores
+from svcca._judging.uncertainty import margin
 from svcca._showing.layout.order import in_series, stacks
 from svcca._showing.layout.styles import CHANCE_COLOR, COLORS, GREY, INK, OTHER_COLOR, shades
 

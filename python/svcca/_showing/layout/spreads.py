@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from svcca._base.arrays import Floats
-from svcca._judging.labelled_scores import Scores, margin
+from svcca._judging.labelled_scores import Scores
+from svcca._judging.uncertainty import margin
 from svcca._showing.layout.curves import Axis, Curves, Line
 from svcca._showing.layout.styles import CHANCE_COLOR, COLORS, INK
 
