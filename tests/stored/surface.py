@@ -14,9 +14,10 @@ MODULES += [f"svcca.{m}" for m in ("cca_core", "dft_ccas", "numpy_pca", "numpy_p
 
 
 def parameters(function):
-    """Each parameter as "name", "name=default" or, if it is keyword-only, "*name=default"."""
+    """Each parameter as "name", "name=default", "**name" or, if keyword-only, "*name=default"."""
+    stars = {inspect.Parameter.KEYWORD_ONLY: "*", inspect.Parameter.VAR_KEYWORD: "**"}
     return [
-        "*" * (p.kind == p.KEYWORD_ONLY) + p.name + f"={p.default!r}" * (p.default is not p.empty)
+        stars.get(p.kind, "") + p.name + f"={p.default!r}" * (p.default is not p.empty)
         for p in inspect.signature(function).parameters.values()
     ]
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import oracle
 import svcca
+from definitions import cka
 
 HERE = Path(__file__).parent
 LAYERS, TEXTS = ("encoder.00", "encoder.01"), ("deu", "eng")
@@ -38,3 +39,10 @@ def test_a_version_2_paired_folder_opens():
     found = svcca.load_result(HERE / "output-paired-2")
     assert dict(found) == pytest.approx({(la, t): 1 for la in LAYERS for t in TEXTS}, abs=1e-5)
     assert_allclose(found.chance, svcca.chance_level(found.n_samples, 2, 2))
+
+
+def test_a_version_2_folder_of_one_models_layers_opens_under_each_measure():
+    folder = HERE / "output-measures-2"
+    assert_allclose(svcca.load_result(folder), truth(LAYERS, ["eng"]), atol=1e-5)
+    sets = [np.load(HERE / f"activations-1/{layer}/eng.npy") for layer in LAYERS]
+    assert svcca.load_result(folder / "measures/cka")[LAYERS] == pytest.approx(cka(*sets), abs=1e-5)

@@ -1,6 +1,7 @@
 """Format 2 of results, made from the sets x and y of results-1.pickle."""
 
 import pickle
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import oracle
 import svcca
-from definitions import cka, knn, unbiased_hsic
+from definitions import DEFINITIONS, cka, knn, unbiased_hsic
 
 HERE = Path(__file__).parent
 
@@ -37,3 +38,28 @@ def test_format_2_streams_go_on_where_they_stopped(sets):
     m = minibatch.update(sets).result()
     assert m.n_samples == 2 * len(x)
     assert m[0, 1] == pytest.approx(cka(x, y, unbiased_hsic))
+
+
+def test_format_2_pickles_open_whole(sets):
+    x, y = sets
+    found = pickle.loads((HERE / "results-2.pickle").read_bytes())
+    raw = oracle.matrix([x, y, y**2])
+    levels = (raw.sum(axis=1) - 1) / 2
+    assert found["relative"].is_relative
+    assert found["relative"]["x", "y"] == pytest.approx(
+        raw[0, 1] - levels[0] - levels[1] + levels.mean()
+    )
+    assert found["permutation"].measure == "cka"
+    assert found["permutation"].score == pytest.approx(cka(x, y))
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("checkpoint-2/*")), ids=lambda path: path.name)
+def test_each_measures_checkpoint_serves_its_scores_and_bases(path, sets, tmp_path, monkeypatch):
+    measure = path.name.split("-")[1]
+    shutil.copytree(path, tmp_path / path.name)
+    monkeypatch.setattr(svcca._core, "active_kernels", lambda: "portable")  # which wrote it
+    monkeypatch.delattr(svcca._core, "prepare_sets")
+    for x, y in (sets, sets[::-1]):  # the second order was not scored, so it needs the bases
+        m = svcca.similarity_matrix([x, y], measure=measure, standardize=True, checkpoint=tmp_path)
+        expected = DEFINITIONS[measure](x / x.std(axis=0), y / y.std(axis=0))
+        assert m[0, 1] == pytest.approx(expected, abs=1e-10)
