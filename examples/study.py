@@ -308,8 +308,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--minilm-sentences", type=int, metavar="N", help="default: all 1,997")
     parser.add_argument("--page", type=Path, help="docs/study.md: rewrite its tables and figures")
     args = parser.parse_args(arguments)
-    if args.page and (args.quick or set(args.only) != set(parts)):
-        parser.error("--page needs the whole study, without --quick or --only")
+    if args.page and args.quick:
+        parser.error("--page needs real results, not those of --quick")
     study = Study(args.output, args.quick, args.page)
     runs = [run for run in RUNS if run.split("-")[0] in args.only]
     encoders = [run for run in runs if run in ENCODERS]
