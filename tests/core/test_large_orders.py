@@ -87,6 +87,14 @@ def test_the_band_quadrature_gives_the_mean_of_known_correlations(name, precisio
     assert score == pytest.approx(rho.mean(), abs=BOUND[precision])
 
 
+@pytest.mark.parametrize("rank", [260, 520])
+def test_one_zero_among_ones_stays_well_within_the_exact_bound(rank, kernels):
+    signs = scipy.linalg.hadamard(1024) * np.linspace(3, 1, 1024)
+    sets = [np.tile(signs[:, first : first + rank], (2, 1)) for first in (1, 2)]
+    score = svcca.similarity_matrix(sets, measure="cca")[0, 1]
+    assert score == pytest.approx(1 - 1 / rank, abs=2.5e-11)
+
+
 @functools.cache
 def large_pair():
     sets = oracle.related_sets(0, 2100, [590, 560], np.float32)

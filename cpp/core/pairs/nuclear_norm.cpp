@@ -99,7 +99,10 @@ Estimate NuclearNorm::in_double(ConstView<double> m, ProductError error, StageCl
     multiply_tiled<double, double>(double_.packed, double_.packed, Shape::kUpper, false,
                                    double_.gram);
   }
-  return double_.root(2 * DBL_EPSILON, error, clock);
+  // Eigenvalues err by 2 ε on the whole, but one may err by several times that. A single one at
+  // zero can take up all of an exact score's tolerance, so there the worst is allowed for.
+  const bool exact = first_order(error) == 0;
+  return double_.root((exact ? 16 : 2) * DBL_EPSILON, error, clock);
 }
 
 Estimate NuclearNorm::by_svd(ConstView<double> m, ProductError error, StageClock& clock) {
