@@ -54,7 +54,7 @@ RUNS: dict[str, tuple[str, str, dict[str, Any]]] = {
 ENCODERS = {"minilm": "MiniLM", "xlmr": "XLM-R"}
 LEVELS = {"family": "family", "branch": "branch", "lineage": "lower branches"}
 
-# The rules, which were fixed before the scores were made:
+# The rules, which were fixed before these scores were made, but after some pilots:
 # - Every second layer is scored. Kinship is judged two thirds of the way up, and a change from the
 #   embedding to the top.
 # - Each figure is found twice: at a fixed rank, where chance is the same at every layer and half of
@@ -179,7 +179,7 @@ def draw(ax: Axes, layers: Sequence[Path], curve: Sequence[Estimate], label: str
 
 def panels(count: int, y: str) -> list[Axes]:
     """Return axes side by side, on one scale."""
-    size = 1 + 3.6 * count, 3.2
+    size = 2.2 + 3.2 * count, 3.2
     axes = pyplot.subplots(1, count, figsize=size, sharey=True, squeeze=False)[1][0]
     axes[0].set_ylabel(y)
     return list(axes)
@@ -225,10 +225,12 @@ def kinship(study: Study, runs: Sequence[str]) -> Iterator[list[str]]:
             ax.bar(place, luck - 0.5, 0.8, 0.5, color="0.88", label="chance, to 95% of shuffles")
             for shift, by, color in (-0.2, "scores", "C0"), (0.15, "tree", "C1"):
                 value, margin = getattr(found, by), study.t * getattr(found, f"{by}_error")
-                ax.errorbar(place + shift, value, margin, fmt=f"o{color}", capsize=2, label=by)
+                label = f"{by}, rank {study.rank}"
+                ax.errorbar(place + shift, value, margin, fmt=f"o{color}", capsize=2, label=label)
+                label = f"{by}, {study.variance:.0%} of variance"
                 at = place + shift + 0.1, getattr(paper[level], by)
-                ax.plot(*at, f"o{color}", fillstyle="none", label=f"{by}, at {study.variance:.0%}")
-        ax.set_xticks(range(len(fixed)), [LEVELS[level] for level in fixed])
+                ax.plot(*at, f"o{color}", fillstyle="none", label=label)
+        ax.set_xticks(range(len(fixed)), [LEVELS[level].replace(" ", "\n") for level in fixed])
         ax.set_title(f"{ENCODERS[run]}, {len(scores)} languages")
     keys = dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True))
     ax.legend(keys.values(), keys, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

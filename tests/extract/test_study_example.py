@@ -1,5 +1,6 @@
 """examples/study.py, in its quick mode, on tiny models and a made-up corpus."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -9,11 +10,13 @@ import pytest
 
 import svcca
 
+ROOT = Path(__file__).parents[2]
+
 
 @pytest.fixture(scope="module")
 def study():
     plt.switch_backend("agg")
-    return runpy.run_path(str(Path(__file__).parents[2] / "examples/study.py"))
+    return runpy.run_path(str(ROOT / "examples/study.py"))
 
 
 def test_it_makes_every_figure_and_table_and_resumes(study, tiny, texts, tmp_path, monkeypatch):
@@ -44,6 +47,16 @@ def test_it_makes_every_figure_and_table_and_resumes(study, tiny, texts, tmp_pat
     assert (out / "findings.md").read_text("utf-8").splitlines()[2:] == table[-3:]
     with pytest.raises(ValueError, match="not a copy of NTREX"):
         study["main"]([str(out), str(out)])
+
+
+def test_the_manuals_page_has_a_place_for_each_table(study, tmp_path):
+    page, before = tmp_path / "study.md", (ROOT / "docs/study.md").read_text("utf-8")
+    page.write_text(before, "utf-8")
+    for name in "runs", "findings", "layers":
+        study["Study"](tmp_path, False, page).write(name, [name], [["1"]])
+        assert f"| {name} |\n| --- |\n| 1 |\n\n" in page.read_text("utf-8")
+    prose = [re.sub(r"(?m)^\|.*\n", "", text) for text in (before, page.read_text("utf-8"))]
+    assert prose[0] == prose[1]
 
 
 @pytest.mark.parametrize(
