@@ -289,6 +289,7 @@ def test_a_causal_mask_is_not_taken_for_padding():
     assert_allclose(states["layers.0"], y.mean(1), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_parts_that_cannot_be_followed_do_not_stop_the_rest():
     parts = {"a": torch.jit.script(nn.Linear(3, 3)), "b": nn.Linear(3, 3), "c": nn.Linear(3, 2)}
     model = Net(lambda m, x: m.c(torch.vmap(m.b)(m.a(x))), **parts)

@@ -21,7 +21,10 @@ _FIRST_SAFE = "2.10"  # before it, a crafted file gets past `weights_only` (CVE-
 def entries(path: Path) -> Iterator[Entry]:
     """Read the shapes, and where the values lie."""
     records = _records(path)
-    leaves = list(_leaves(_load(path, "meta" if records else "cpu")))
+    try:
+        leaves = list(_leaves(_load(path, "meta" if records else "cpu")))
+    except NotImplementedError:  # PyTorch 2.14 needs the values of a sparse tensor, to check it
+        records, leaves = {}, list(_leaves(_load(path, "cpu")))
     # PyTorch reckons the offsets from how it writes; they are wrong for a file zipped again.
     if not all(_start(value) in records for _, value in leaves if _is_dense(value)):
         records = {}
