@@ -30,6 +30,7 @@ enum class Write : std::uint8_t { kSet, kAdd, kSubtract };
 
 // One panel and the up to three that it multiplies, and where their products go.
 constexpr Index kAbreast = 3;
+constexpr Index kTriple = kAbreast * kPanel;
 template <class T>
 struct Term {
   const T* x;

@@ -6,19 +6,20 @@
 namespace svcca {
 namespace {
 
-template <class T>
+// For a vector of T, with the three numbers rounded to Out.
+template <class T, class Out = T>
 struct Reflector {
-  T beta;
-  T tau = 0;
-  T scale = 0;
+  Out beta;
+  Out tau = 0;
+  Out scale = 0;
 
   // `rest` is the squared length of the tail. One near underflow is taken to be zero.
-  Reflector(double head, double rest) : beta(static_cast<T>(head)) {
+  Reflector(double head, double rest) : beta(static_cast<Out>(head)) {
     if (rest < (sizeof(T) == 4 ? 1e-34 : 1e-290)) return;
     const double length = head > 0 ? -sqrt(head * head + rest) : sqrt(head * head + rest);
-    beta = static_cast<T>(length);
-    tau = static_cast<T>((length - head) / length);
-    scale = static_cast<T>(1 / (head - length));
+    beta = static_cast<Out>(length);
+    tau = static_cast<Out>((length - head) / length);
+    scale = static_cast<Out>(1 / (head - length));
   }
 };
 

@@ -10,9 +10,8 @@
 //   error:  T is exactly similar to A + E, with ‖E‖ a few ε ‖A‖, for 1e-10 < ‖A‖ < 1e10
 #pragma once
 
-#include <math.h>  // NOLINT(modernize-deprecated-headers): see kernels.hpp
-
 #include "kernels/kernels.hpp"
+#include "kernels/reflector.hpp"
 #include "kernels/unroll.hpp"
 
 namespace svcca {
@@ -62,16 +61,13 @@ class Tridiagonaliser {
   double make_reflector(Index m) {
     const double last = u_[m - 1];
     u_[m - 1] = 0;
-    const double rest = inner(u_, u_, m);
-    tau_ = 0;
-    if (rest < kNegligible) return last;
-    const double length = sqrt(last * last + rest);
-    const double beta = last > 0 ? -length : length;
-    tau_ = (beta - last) / beta;
-    const V scale = V::all(static_cast<T>(1 / (last - beta)));
+    const Reflector<T, double> h(last, inner(u_, u_, m));
+    tau_ = h.tau;
+    if (tau_ == 0) return last;
+    const V scale = V::all(static_cast<T>(h.scale));
     for (Index i = 0; i < m; i += W) (V::load(u_ + i) * scale).store(u_ + i);
     u_[m - 1] = 1;
-    return beta;
+    return h.beta;
   }
 
   void save_reflector(Index m, T* out, T* tau) const {
@@ -98,8 +94,6 @@ class Tridiagonaliser {
   }
 
  private:
-  static constexpr double kNegligible = sizeof(T) == 4 ? 1e-34 : 1e-290;  // near underflow
-
   static Index padded(Index count) { return (count + W - 1) / W * W; }
 
   static double inner(const T* a, const T* b, Index count) {

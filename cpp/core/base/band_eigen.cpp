@@ -89,7 +89,7 @@ void BandEigen::transform(View<T> out, const Fill& fill_panel) {
   const Index size = padded(out.rows) * kPanel;
   std::vector<Matrix<double>> wide(team_size());
   std::vector<Matrix<T>> narrow(team_size());
-  share(ceil_div(out.cols, kAbreast * kPanel), [&](Index item, int worker) {
+  share(ceil_div(out.cols, kTriple), [&](Index item, int worker) {
     const Index first = item * kAbreast;
     const Index panels = std::min(kAbreast, ceil_div(out.cols, kPanel) - first);
     const View<T> z = narrow[worker].reshape(size, kAbreast);

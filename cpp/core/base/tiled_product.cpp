@@ -8,8 +8,6 @@
 namespace svcca {
 namespace {
 
-constexpr Index kTriple = kAbreast * kPanel;
-
 bool in_panels() { return kernels().beats_blas; }
 
 struct Tile {
@@ -123,7 +121,7 @@ void multiply_tiled(const Packed<T>& a, const Packed<T>& b, Shape shape, bool ke
   // Our kernels sum each entry alike in any tile. BLAS may not, so its tiles are fixed.
   constexpr Index kTallest = 32 / sizeof(T) * kTriple;
   const Index side = in_panels() ? tile_side(c.rows, c.cols, kTallest) : 8 * kTriple;
-  const Index height = ceil_div(ceil_div(c.rows, ceil_div(c.rows, side)), kTriple) * kTriple;
+  const Index height = even_side(c.rows, side);
   const Index width = padded(ceil_div(c.cols, ceil_div(c.cols, std::min<Index>(side + 64, 256))));
   const Index down = ceil_div(c.rows, height);
   share(down * ceil_div(c.cols, width), [&](Index item, int) {

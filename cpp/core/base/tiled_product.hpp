@@ -54,4 +54,9 @@ void multiply_in_runs(Given<ConstView<T>> a, Given<ConstView<T>> b, View<T> c) {
 // The side, a multiple of 48 up to `most`, of tiles that give every idle worker a few.
 Index tile_side(Index rows, Index cols, Index most);
 
+// The multiple of 48 that cuts `count` most evenly into as many tiles as `side` would.
+inline Index even_side(Index count, Index side) {
+  return ceil_div(ceil_div(count, ceil_div(count, side)), kTriple) * kTriple;
+}
+
 }  // namespace svcca

@@ -46,14 +46,20 @@ void cut(Interval whole, Index under, double ratio, std::vector<Interval>& open,
 
 }  // namespace
 
-bool tridiagonal_values(std::vector<double>& diagonal, std::vector<double>& off_diagonal) {
-  static const lapack::Routine<double> sterf("sterf");
-  const auto order = static_cast<Index>(diagonal.size());
-  double bound = 0;  // Gershgorin's
-  for (Index i = 0; i < order; ++i) {
+double gershgorin_bound(const std::vector<double>& diagonal,
+                        const std::vector<double>& off_diagonal) {
+  double bound = 0;
+  for (std::size_t i = 0; i < diagonal.size(); ++i) {
     const double before = i > 0 ? std::abs(off_diagonal[i - 1]) : 0;
     bound = std::max(bound, std::abs(diagonal[i]) + before + std::abs(off_diagonal[i]));
   }
+  return bound;
+}
+
+bool tridiagonal_values(std::vector<double>& diagonal, std::vector<double>& off_diagonal) {
+  static const lapack::Routine<double> sterf("sterf");
+  const auto order = static_cast<Index>(diagonal.size());
+  const double bound = gershgorin_bound(diagonal, off_diagonal);
   if (kernels().sturm == nullptr || !std::isnormal(bound)) {
     return sterf.info(order, diagonal.data(), off_diagonal.data()) == 0;
   }

@@ -8,6 +8,10 @@
 
 namespace svcca {
 
+// No eigenvalue is larger in magnitude. The off-diagonal has a last entry, of zero.
+double gershgorin_bound(const std::vector<double>& diagonal,
+                        const std::vector<double>& off_diagonal);
+
 // Replaces the diagonal by the eigenvalues, ascending, and overwrites the other. False if that
 // failed.
 [[nodiscard]] bool tridiagonal_values(std::vector<double>& diagonal,

@@ -37,6 +37,8 @@ std::vector<double> row_sums(ConstView<T> parts, Index rows) {
 std::optional<FastEncoding> to_int16(Index samples, Index columns,
                                      const BlockSource<float>& source) {
   constexpr double kAlone = 0.98;  // of a row's squared length, which is at most 1
+  // With fewer columns, rows are seldom that long; with more, most are, whatever the data.
+  const bool telling = 64 * columns > samples && 4 * columns < 3 * samples;
   std::atomic<Index> alone{0};
   Draft draft(shaped(Storage::kInt16, samples, columns));
   const Index size = quantised_block_rows(samples);
@@ -47,11 +49,11 @@ std::optional<FastEncoding> to_int16(Index samples, Index columns,
       quantise_block(block.columns(at, std::min(size, block.cols - at)), index, draft.words(index),
                      draft.steps(index), squares.col(index));
     }
-    for (Index i = 0; i < block.cols && 64 * columns > samples; ++i) {
+    for (Index i = 0; telling && i < block.cols; ++i) {
       if (kernels().f32.dot(block.col(i), block.col(i), columns) > kAlone) ++alone;
     }
   });
-  if (alone > columns / 16 && 4 * columns < 3 * samples) return std::nullopt;
+  if (alone > columns / 16) return std::nullopt;
   draft.noise = noise_of({draft.steps(0), columns, draft.blocks(), padded(columns)});
   return FastEncoding{std::move(draft), row_sums<float>(squares, columns)};
 }

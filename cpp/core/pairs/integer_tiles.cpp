@@ -14,13 +14,9 @@ QuantisedBlock some_columns(QuantisedBlock q, Index first, Index count) {
 
 void multiply_quantised(const QuantisedBlocks& a, const QuantisedBlocks& b, Index blocks,
                         Shape shape, View<float> c) {
-  constexpr Index kTriple = kAbreast * kPanel;
   const Index most = tile_side(c.rows, c.cols, 8 * kTriple);
-  const auto even = [&](Index count) {
-    return ceil_div(ceil_div(count, ceil_div(count, most)), kTriple) * kTriple;
-  };
-  const Index height = even(c.rows);
-  const Index width = even(c.cols);
+  const Index height = even_side(c.rows, most);
+  const Index width = even_side(c.cols, most);
   const Index down = ceil_div(c.rows, height);
   share(down * ceil_div(c.cols, width), [&](Index item, int) {
     const Index row = item % down * height;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/base/parallel.hpp"
+#include "core/base/tridiagonal_values.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -54,11 +55,7 @@ Estimate trace_sqrt(std::vector<double>& diagonal, std::vector<double>& off_diag
   static const Rule rule = make_rule();
   const auto order = static_cast<Index>(diagonal.size());
 
-  double norm = 0;  // Gershgorin's bound
-  for (Index i = 0; i < order; ++i) {
-    const double before = i > 0 ? std::abs(off_diagonal[i - 1]) : 0;
-    norm = std::max(norm, std::abs(diagonal[i]) + before + std::abs(off_diagonal[i]));
-  }
+  const double norm = gershgorin_bound(diagonal, off_diagonal);
   // Shifting by the uncertainty δ makes T definite; the shift is taken back to first order.
   const double delta = epsilon * norm + noise + std::numeric_limits<float>::min();
   const double unit = norm + delta;
