@@ -170,16 +170,47 @@ def test_frames_folded_into_the_batch_are_rows_with_a_warning_unless_wanted():
     assert states["a"].shape == (15, 4)
 
 
-def test_a_mask_stays_with_its_own_tower():
-    def run(m, ids, pixels):
-        return m.after_text(m.table(ids) * 2), m.after_image(m.patches(pixels / 2) * 2)
+class Towers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.linear = nn.Embedding(20, 8), nn.Linear(3, 4)
+        self.after_ids, self.after_floats, self.first = nn.Tanh(), nn.Tanh(), nn.Tanh()
 
-    parts = {"table": nn.Embedding(20, 8), "patches": nn.Linear(3, 8)}
-    model = Net(run, after_text=nn.Tanh(), after_image=nn.Tanh(), **parts)
+    def forward(self, input_ids, attention_mask, **floats):
+        y = self.after_floats(self.linear(next(iter(floats.values())) / 2) * 2)
+        return self.after_ids(self.table(input_ids) * 2), y, self.first(y[:, :2])
+
+
+def test_a_mask_stays_with_its_own_tower():
+    model = Towers()
     with svcca.record(model, "after_*") as states:
-        words, image = model(text()["input_ids"], MASK, torch.randn(8, 8, 3))
-    assert_allclose(states["after_text"], mean(words), atol=1e-6)
-    assert_allclose(states["after_image"], image.mean(1), atol=1e-6)
+        words, image, _ = model(text()["input_ids"], MASK, pixels=torch.randn(8, 8, 3))
+    assert_allclose(states["after_ids"], mean(words), atol=1e-6)
+    assert_allclose(states["after_floats"], image.mean(1), atol=1e-6)
+
+
+def test_floats_that_may_be_the_tokens_own_get_their_mask_with_a_warning():
+    model, ids, x = Towers(), text()["input_ids"], torch.randn(8, 8, 3)
+    told = pytest.warns(UserWarning, match="'attention_mask' was taken .* of 'features' too")
+    with told, svcca.record(model, "after_floats") as states:
+        y = model(ids, MASK, features=x)[1]
+    assert_allclose(states["after_floats"], mean(y), atol=1e-6)
+
+
+@pytest.mark.parametrize("case", ["by hand", "own mask", "no padding"])
+def test_such_floats_need_no_warning_when_their_mask_is_not_in_doubt(case):
+    model, inputs = Towers(), {"features": torch.randn(8, 8, 3)}
+    mask, own = MASK, torch.ones_like(MASK)
+    with svcca.record(model, ["after_*", "first"] if case == "by hand" else "after_*") as states:
+        if case == "by hand":
+            states.mask = {"after_floats": None}
+        elif case == "own mask":
+            own = inputs["features_attention_mask"] = MASK.flip(0)
+        else:
+            mask = own
+        words, y, _ = model(text()["input_ids"], mask, **inputs)
+    assert_allclose(states["after_ids"], mean(words, mask), atol=1e-6)
+    assert_allclose(states["after_floats"], mean(y, own), atol=1e-6)
 
 
 def test_cross_attention_and_the_head_get_the_mask_of_their_positions(tiny):

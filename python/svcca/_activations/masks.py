@@ -25,6 +25,7 @@ class Mask(NamedTuple):
     name: str
     given: Tensor
     tokens: Tensor | None
+    guessed_for: str = ""  # the input that it came by, if only their shapes tie the two
 
     def fits(self, shape: tuple[int, ...]) -> bool:
         """Whether a tensor has its positions: batch first, time first or channels first."""
@@ -79,6 +80,7 @@ def masks_in(inputs: Mapping[str, Tensor], *, outer: bool) -> Iterator[tuple[Mas
         near = [name for name in free if name.startswith(within + dot)]
         fitting = [name for name in near if mask.fits(tuple(free[name].shape))]
         stem = side or "key" * (match[2] == "key_padding_mask")
+        guesses: list[str] = []
         owners = [name for name in fitting if stem and name.startswith(within + dot + stem)]
         if not owners and side in ("", "src"):
             # One that fits nothing still has an owner, so that it is refused and not ignored.
@@ -91,11 +93,15 @@ def masks_in(inputs: Mapping[str, Tensor], *, outer: bool) -> Iterator[tuple[Mas
                 owners = owners[:1]
             elif outer and fitting:
                 # Beside token ids, floats of the same shape may be another tower's.
-                alike = [n for n in own if not _OTHER_KIND.search(n) and ("embed" in n or not ids)]
+                neutral = [n for n in own if not _OTHER_KIND.search(n)]
+                alike = [n for n in neutral if "embed" in n or not ids]
                 owners = [n for n in own if n in ids + alike or mask.pads(free[n])] or owners
+                guesses = [n for n in neutral if n not in owners]
         elif not owners and len(fitting) == 1 and side not in _NOT_FOR_INPUTS:
             owners = fitting
         yield mask, [free.pop(name) for name in owners]
+        # They stay free, since a later mask may name them.
+        yield from ((mask._replace(guessed_for=name), [free[name]]) for name in guesses)
 
 
 def decoder_mask(inputs: Mapping[str, Tensor], config: Any) -> Mask | None:

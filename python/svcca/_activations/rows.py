@@ -70,6 +70,16 @@ class Reader:
                 "every position is pooled. Set the recording's mask before each call: nonzero at "
                 "the positions to pool"
             )
+        elif seen.mask.guessed_for and seen.mask.tokens is not None:
+            if not seen.mask.fits(seen.shape):
+                return None
+            if not seen.mask.tokens.all():
+                warn(
+                    f"{seen.mask.name!r} was taken to mark the padding of "
+                    f"{seen.mask.guessed_for!r} too, by its shape alone. Set the recording's mask "
+                    f"before each call: {{{self.name!r}: the mask}}, or None for it to pool every "
+                    "position"
+                )
         return seen.mask.tokens
 
     def positions(self, x: Tensor, layout: Layout, mask: Any) -> tuple[Tensor, Tensor | None]:
