@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from collections import OrderedDict
 
 import numpy as np
@@ -225,10 +226,22 @@ def test_half_precision_rounding_does_not_become_a_direction(how):
 
 def test_a_first_position_that_swamps_the_rest_is_pointed_out():
     model, x = nn.Linear(2, 3), torch.randn(3, 4, 2) * torch.tensor([[100], [1], [1], [1]])
-    with pytest.warns(UserWarning, match="first position.*skip=1"), svcca.record(model):
+    with pytest.warns(UserWarning, match="first position.*skip=1") as told, svcca.record(model):
         model(x)
+    assert told[0].filename == __file__
     with svcca.record(model, skip=1):
         model(x)
+
+
+@pytest.mark.parametrize("odd_one", ["long", "ordinary"])
+def test_the_first_sample_alone_does_not_decide_that(odd_one):
+    model, x = nn.Linear(2, 3, bias=False), torch.ones(20, 4, 2)
+    x[0 if odd_one == "long" else slice(1, None), 0] *= 100
+    with warnings.catch_warnings(record=True) as told, svcca.record(model):
+        warnings.simplefilter("always")
+        for sample in x.split(1):
+            model(sample)
+        assert ["100 times" in str(each.message) for each in told] == [True] * (odd_one != "long")
 
 
 @pytest.mark.parametrize(

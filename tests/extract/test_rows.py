@@ -88,6 +88,17 @@ def test_a_first_position_that_swamps_the_rest_is_pointed_out(tiny, texts, tmp_p
     svcca.extract(folder, texts, tmp_path / "rest", skip=1)
 
 
+def test_a_long_token_that_begins_only_the_first_batch_is_not_taken_for_that(tiny, tmp_path):
+    folder, tokenizer = shutil.copytree(tiny("gpt2")[0], tmp_path / "model"), tiny("gpt2")[1]
+    model = type(tiny("gpt2")[2]).from_pretrained(folder)
+    model.transformer.wte.weight.data[tokenizer("zoo").input_ids[0]] *= 100
+    model.save_pretrained(folder)
+    odd = "zoo" + " cat dog" * 4
+    with pytest.warns(UserWarning, match="first position"):
+        svcca.extract(folder, {"a": [odd]}, tmp_path / "alone")
+    svcca.extract(folder, {"a": [odd, *["cat dog"] * 20]}, tmp_path / "among", batch_size=1)
+
+
 def test_files_remember_half_precision(tiny, tmp_path):
     # Four words in four places span 15 directions at most, and their means far fewer.
     words = np.random.default_rng(0).choice(["cat", "dog", "park", "old"], (300, 4))

@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 from torch.utils.module_tracker import ModuleTracker
 
-from svcca._activations import axes, calls, pooling
+from svcca._activations import axes, calls
 from svcca._activations.axes import Seen
+from svcca._activations.first_position import FirstPosition
 from svcca._activations.layers import Modules
 from svcca._activations.masks import is_mask
 from svcca._activations.recording import Layout, Part, Recording
@@ -67,7 +68,7 @@ class Hooks:
         self._outside = set(calls.frames())
         self._pass: _Pass | None = None
         self._count = 0
-        self._dominated: dict[str, float] = {}
+        self._first = FirstPosition(f"skip={readers[0].skip + 1}")
 
     @contextlib.contextmanager
     def attached(self) -> Iterator[None]:
@@ -96,6 +97,7 @@ class Hooks:
             stack.callback(setattr, self._recording, "_flush", None)
             stack.callback(self._flush)
             yield
+        self._first.judge(at_end=True)
 
     def _running(self) -> _Pass | None:
         """Return the pass, unless it has ended, or failed: no hook tells of Ctrl-C."""
@@ -195,9 +197,8 @@ class Hooks:
         if not parts:
             raise errors[0]
         now.parts[name] = layer.agreeing(parts)
-        due = x.ndim == 3 and reader.pool in ("mean", "positions") and not layer.samples
-        if due and (ratio := pooling.dominance(*reader.positions(x, next(iter(parts)), mask))):
-            self._dominated[name] = ratio
+        if x.ndim == 3 and reader.pool in ("mean", "positions") and self._first.wants(name):
+            self._first.add(name, *reader.positions(x, next(iter(parts)), mask))
 
     def _flush(self) -> None:
         """End the pass. Only one that ran to its end adds rows, so that the layers stay aligned."""
@@ -215,9 +216,7 @@ class Hooks:
         for name, parts in settled.items():
             self._recording._layers[name].add(parts, self._count)
             self._recording._idle.discard(name)
-        if self._dominated:
-            found, self._dominated = self._dominated, {}
-            warn(pooling.dominance_advice(found, f"skip={readers[next(iter(found))].skip + 1}"))
+        self._first.judge()
 
     def _unmask(self, *_: object) -> None:
         self._recording.mask = None

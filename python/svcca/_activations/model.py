@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from svcca._activations import pooling
 from svcca._activations.direction import Task
+from svcca._activations.first_position import FirstPosition
 from svcca._activations.languages import embedded_languages
 from svcca._activations.loading import Pretrained
 from svcca._activations.tokens import Rows, Tokens, batches
@@ -32,7 +33,6 @@ class Model:
         places = (weight.device for weight in self._network.parameters() if not weight.is_meta)
         self.device = next(places, torch.device("cpu"))
         self._language: int | None = None
-        self._dominance_told = False
 
     def speak(self, task: Task) -> None:
         """Set the languages of what follows, in whichever way this model takes them."""
@@ -110,6 +110,7 @@ class Model:
         layers: Mapping[str, tuple[int, int]],
         *,
         batch_size: int,
+        first: FirstPosition,
         advance: Callable[[int], None],
     ) -> dict[str, NDArray[np.float32]]:
         """Return (rows, channels) for each of `layers`, a name -> (stack, index) mapping."""
@@ -119,26 +120,23 @@ class Model:
         for batch in batches(lengths, batch_size, overhead):
             states = self._forward(*([stack.ids[i] for i in batch] for stack in stacks))
             targets = [self._pad([each.of_token[i] for i in batch], -1) for each in rows]
-            ratios = {}
             for name, (stack, index) in layers.items():
                 # Some models pad further, to a multiple of their attention window.
                 hidden = states[stack][index][:, : targets[stack].shape[1]]
                 target = targets[stack].to(hidden.device)
                 if hidden.shape[:2] != target.shape:
                     raise ValueError(f"{name} of {self.name} does not have one state a token")
+                if first.wants(name):
+                    first.add(name, hidden, target >= 0)
                 if name not in result:
-                    ratios[name] = pooling.dominance(hidden, target >= 0)
                     shape = len(rows[stack].sentences), hidden.shape[2]
                     result[name] = np.empty(shape, np.float32)
                 places, means = pooling.means_by_row(hidden, target)
                 result[name][places] = means
-            found = {name: ratio for name, ratio in ratios.items() if ratio}
-            if found and not self._dominance_told:
-                self._dominance_told, skip = True, rows[0].skip + 1
-                remedy = f"--skip {skip} (in Python, skip={skip})"
-                warn(pooling.dominance_advice(found, remedy))
+            first.judge()
             del states, hidden
             advance(len(batch))
+        first.judge(at_end=True)
         return result
 
     def _forward(

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from svcca._base.words import listing
-
 if TYPE_CHECKING:
     import torch
-
-# Causal language models reach 30 to 160; no position of XLM-R or T5 reaches 5.
-_DOMINANT = 10
 
 
 def check_pool(pool: object, choices: Sequence[str]) -> None:
@@ -87,24 +82,3 @@ def sample_positions(kept: torch.Tensor, most: int, seed: int, first: int) -> to
     for number, row in enumerate(chosen, first):
         row[np.random.default_rng([seed, number]).permutation(np.flatnonzero(row))[most:]] = False
     return kept.new_tensor(chosen)
-
-
-def dominance(hidden: torch.Tensor, kept: torch.Tensor | None) -> float:
-    """Return how many times as long as the rest the first position is, or 0 if it is ordinary."""
-    import torch
-
-    dtype = torch.promote_types(hidden.dtype, torch.float32)
-    lengths = torch.linalg.vector_norm(hidden.to(dtype), dim=2)
-    kept = or_all(kept, hidden)
-    rest = without_first(kept, 1)
-    ratio = float(lengths[kept & ~rest].median() / lengths[rest].median())
-    return ratio if _DOMINANT < ratio < np.inf else 0
-
-
-def dominance_advice(ratios: Mapping[str, float], remedy: str) -> str:
-    """Return the warning for the layers that have a `dominance`."""
-    return (
-        f"in {listing(list(ratios), 3)} the first position is up to {max(ratios.values()):.0f} "
-        "times as long as the others, as in causal language models. It will swamp them, and a "
-        f"mean will mostly measure 1 / length; leave it out with {remedy}"
-    )

@@ -198,6 +198,7 @@ def extract(
         package: str(require(package, extra="hf", purpose="Extracting hidden states").__version__)
         for package in ("torch", "transformers")
     }
+    from svcca._activations.first_position import FirstPosition
     from svcca._activations.loading import Pretrained
     from svcca._activations.model import Model
 
@@ -229,6 +230,7 @@ def extract(
     reused = tuple(entries)
     count = len(corpus.lines)
     done = len(reused) * count
+    first = FirstPosition(f"--skip {skip + 1} (in Python, skip={skip + 1})")
     with reporter(progress, len(labels) * count, "pool", unit="sentences", initial=done) as report:
 
         def advance(sentences: int) -> None:
@@ -245,7 +247,9 @@ def extract(
                 **_naming(tasks[label]),
                 "truncated": len(set().union(*(stack.cut for stack in stacks))),
             }
-            states = network.pooled(stacks, layouts, chosen, batch_size=batch_size, advance=advance)
+            states = network.pooled(
+                stacks, layouts, chosen, batch_size=batch_size, first=first, advance=advance
+            )
             groups = {layer: layouts[stack].sentences for layer, (stack, _) in chosen.items()}
             store.save(label, states, groups, entries[label])
             del states  # or two languages would be in memory at once

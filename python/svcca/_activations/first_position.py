@@ -1,0 +1,48 @@
+"""Noticing a first position that is so long that it swamps a mean."""
+
+import torch
+from torch import Tensor
+
+from svcca._activations.pooling import or_all, without_first
+from svcca._base.warning import warn
+from svcca._base.words import listing
+
+# Causal language models reach 30 to 160; the usual first position of XLM-R or T5 stays under 5.
+_DOMINANT = 10
+# One batch may be one sample, and in T5 a bare space is as long wherever it stands.
+_SAMPLES = 16
+
+
+class FirstPosition:
+    """Measures each layer's first samples, and warns once of the layers in which most are long."""
+
+    def __init__(self, remedy: str) -> None:
+        self._remedy = remedy
+        self._ratios: dict[str, list[float]] = {}
+        self._judged: set[str] = set()
+
+    def wants(self, layer: str) -> bool:
+        """Whether more samples of a layer are to be measured."""
+        return layer not in self._judged
+
+    def add(self, layer: str, hidden: Tensor, kept: Tensor | None) -> None:
+        """Measure (batch, positions, channels), at the positions that are pooled."""
+        dtype = torch.promote_types(hidden.dtype, torch.float32)
+        lengths = torch.linalg.vector_norm(hidden.to(dtype), dim=2)
+        kept = or_all(kept, hidden)
+        rest = without_first(kept, 1)
+        ratios = lengths[kept & ~rest] / lengths[rest].median()
+        self._ratios.setdefault(layer, []).extend(ratios.nan_to_num(0, 0).tolist())
+
+    def judge(self, *, at_end: bool = False) -> None:
+        """Judge the layers that have shown enough samples or, `at_end`, any."""
+        due = [layer for layer, seen in self._ratios.items() if at_end or len(seen) >= _SAMPLES]
+        self._judged.update(due)
+        usual = {layer: float(torch.tensor(self._ratios.pop(layer)).median()) for layer in due}
+        if found := {layer: ratio for layer, ratio in usual.items() if ratio > _DOMINANT}:
+            warn(
+                f"in {listing(list(found), 3)} the first position is up to "
+                f"{max(found.values()):.0f} times as long as the others, as in causal language "
+                "models. It will swamp them, and a mean will mostly measure 1 / length; leave it "
+                f"out with {self._remedy}"
+            )
