@@ -9,9 +9,12 @@ that was stopped goes on where it was.
 
 import argparse
 import hashlib
+import json
 import re
+import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +22,7 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from scipy import stats
+from scipy.spatial.distance import cdist
 
 import svcca
 
@@ -38,7 +42,6 @@ XLMR, FLAN = "FacebookAI/xlm-roberta-base", "google/flan-t5-small"
 TRANSLATE = {
     "prefix": "translate {source_name} to {target_name}: ",
     "special_tokens": False,  # so the prefix is left out of the mean
-    "limit": 1000,
 }
 # Each folder of activations: its model, its languages, and the options of `extract`.
 RUNS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -51,7 +54,8 @@ RUNS: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
     "flan-from-english": (FLAN, "eng deu fra ron spa", TRANSLATE | {"source": "eng"}),
 }
-ENCODERS = {"minilm": "MiniLM", "xlmr": "XLM-R"}
+ENCODERS = "minilm", "xlmr"
+NAMES = {MINILM: "MiniLM", XLMR: "XLM-R", FLAN: "Flan-T5"}
 LEVELS = {"family": "family", "branch": "branch", "lineage": "lower branches"}
 
 # The rules, which were fixed before these scores were made, but after some pilots:
@@ -88,7 +92,7 @@ class Study:
         """Return those of some languages that this run takes."""
         return [code for code in text.split() if not self.quick or code in QUICK.split()]
 
-    def extract(self, run: str, ntrex: Path, model: str | None, limit: int | None) -> None:
+    def extract(self, run: str, ntrex: Path, model: str | None) -> None:
         """Fill one folder of activations."""
         usual, languages, options = RUNS[run]
         texts = {}
@@ -97,8 +101,19 @@ class Study:
             if not (found := sorted(ntrex.rglob(name))):
                 raise ValueError(f"{ntrex} is not a copy of NTREX: it has no {name}")
             texts[code] = found[0]
-        options = options | {"limit": 200 if self.quick else options.get("limit", limit)}
-        print(svcca.extract(model or usual, texts, self.folder / run, **options), flush=True)
+        print(f"Running {model or usual} for {run}", flush=True)
+        start, limit = time.monotonic(), 200 if self.quick else None
+        made = svcca.extract(model or usual, texts, self.folder / run, limit=limit, **options)
+        print(f"{made}, in {(time.monotonic() - start) / 60:.1f} minutes", flush=True)
+
+    def manifest(self, run: str) -> Any:
+        """Return what `extract` noted of a run."""
+        return json.loads((self.folder / run / "manifest.json").read_bytes())
+
+    def model(self, run: str) -> str:
+        """Return a short name for the model that made a run."""
+        name = self.manifest(run)["model"]["name"]
+        return NAMES.get(name, Path(name).name)
 
     def layers(self, run: str, stack: str = "encoder") -> list[Path]:
         """Return every second layer's folder, and the top one's."""
@@ -151,7 +166,7 @@ def judged(fixed: Estimate, paper: float, chance: float, mark: float) -> list[st
     """Return a finding's two figures and its verdict."""
     least = np.minimum(fixed.value - fixed.margin, paper)
     verdict = "appears" if least > mark else "appears weakly"
-    figures = f"{100 * fixed.value:.0f} ± {100 * fixed.margin:.0f}%", f"{paper:.0%}"
+    figures = f"{100 * fixed.value:z.1f} ± {100 * fixed.margin:.1f}%", f"{paper:z.1%}"
     return [*figures, verdict if least > chance else "does not appear"]
 
 
@@ -185,17 +200,47 @@ def panels(count: int, y: str) -> list[Axes]:
     return list(axes)
 
 
-def maps(study: Study) -> None:
-    """Draw MiniLM's languages as the paper does and by t-SNE, and tabulate its layers."""
-    scores = study.scores(study.middle("minilm"))
-    look: dict[str, Any] = {"groups": "languages", "text": "name"}
-    study.save(svcca.plot.similarity_map(scores, **look), "eigenmap")
-    ax = svcca.plot.similarity_map(scores.relative, method="tsne", color="branch", **look)
-    study.save(ax, "map")
-    level = scores.values.sum(axis=1)
-    r = abs(np.corrcoef(svcca.embed(scores)[:, 0], level)[0, 1])
-    print(f"The eigenmap's first coordinate follows a language's mean score with r = {r:.2f}")
+def sizes(study: Study, runs: Sequence[str]) -> None:
+    """Tabulate what each run holds."""
+    rows = []
+    for run in runs:
+        top = study.scores(study.layers(run)[-1])
+        cut = max(each["truncated"] for each in study.manifest(run)["sets"].values())
+        rows.append([f"`{run}`", str(len(top)), f"{top.n_samples:,}", f"{cut / top.n_samples:.0%}"])
+    study.write("runs", ["Run", "Languages", "Sentences", "Cut at 128 tokens, at most"], rows)
 
+
+def maps(study: Study) -> None:
+    """Draw MiniLM's languages as the paper does and by t-SNE, and tabulate what each map keeps."""
+    raw = study.scores(study.middle("minilm"))
+    look: dict[str, Any] = {"groups": "languages", "text": "name"}
+    study.save(svcca.plot.similarity_map(raw, **look), "eigenmap")
+    ax = svcca.plot.similarity_map(raw.relative, method="tsne", color="branch", **look)
+    study.save(ax, "map")
+    eigenmap, tsne = svcca.embed(raw), svcca.embed(raw.relative, method="tsne")
+    for name, points in ("eigenmap", eigenmap), ("t-SNE map", tsne):
+        r = abs(np.corrcoef(points[:, 0], raw.values.sum(axis=1))[0, 1])
+        print(f"The {name}'s first coordinate follows a language's mean score with r = {r:.2f}")
+
+    nearness = {
+        "Raw scores": raw.values,
+        "Their eigenmap": -cdist(eigenmap, eigenmap),
+        "Relative scores": raw.relative.values,
+        "Their t-SNE map": -cdist(tsne, tsne),
+    }
+    rows, itself = [], np.eye(len(raw), dtype=bool)
+    for name, values in nearness.items():
+        found = svcca.kinship(replace(raw, values=values), "languages")
+        nearest = 1.0 * itself[np.where(itself, -np.inf, values).argmax(axis=1)]
+        # The share of the pairs within a branch that are nearest neighbours, over that of all.
+        gain = svcca.contrast(replace(raw, values=nearest), "languages", of="branch").same
+        gain /= mean(nearest)
+        rows.append([name, *(f"{found[level].scores:.0%}" for level in LEVELS), f"{gain:.1f}×"])
+    study.write("maps", ["Judged by", *LEVELS.values(), "Neighbour"], rows)
+
+
+def layer_table(study: Study) -> None:
+    """Tabulate MiniLM's layers."""
     rows = []
     for layer in study.layers("minilm"):
         scores = study.scores(layer)
@@ -215,13 +260,13 @@ def kinship(study: Study, runs: Sequence[str]) -> Iterator[list[str]]:
         fixed = svcca.kinship(study.with_bars(study.middle(run)), "languages")
         orders, shuffled = np.random.default_rng(0), []
         for _ in range(5 if study.quick else SHUFFLES):
-            labels = orders.permutation(np.array(scores.labels)).tolist()
-            shuffled.append(svcca.kinship(relabelled(scores, labels), "languages"))
+            labels = tuple(orders.permutation(np.array(scores.labels)).tolist())
+            shuffled.append(svcca.kinship(replace(scores, labels=labels), "languages"))
         for place, (level, found) in enumerate(fixed.items()):
             luck = float(np.quantile([each[level].scores for each in shuffled], 0.95))
             estimate = Estimate(found.scores, study.t * (found.scores_error or 0))
             verdict = judged(estimate, paper[level].scores, luck, KINSHIP_MARK)
-            yield [f"Clusters by {LEVELS[level]}", ENCODERS[run], *verdict]
+            yield [f"Clusters by {LEVELS[level]}", study.model(run), *verdict]
             ax.bar(place, luck - 0.5, 0.8, 0.5, color="0.88", label="chance, to 95% of shuffles")
             for shift, by, color in (-0.2, "scores", "C0"), (0.15, "tree", "C1"):
                 value, margin = getattr(found, by), study.t * getattr(found, f"{by}_error")
@@ -231,15 +276,10 @@ def kinship(study: Study, runs: Sequence[str]) -> Iterator[list[str]]:
                 at = place + shift + 0.1, getattr(paper[level], by)
                 ax.plot(*at, f"o{color}", fillstyle="none", label=label)
         ax.set_xticks(range(len(fixed)), [LEVELS[level].replace(" ", "\n") for level in fixed])
-        ax.set_title(f"{ENCODERS[run]}, {len(scores)} languages")
+        ax.set_title(f"{study.model(run)}, {len(scores)} languages")
     keys = dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True))
     ax.legend(keys.values(), keys, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     study.save(ax, "kinship")
-
-
-def relabelled(scores: svcca.SimilarityMatrix, labels: Sequence[str]) -> svcca.SimilarityMatrix:
-    """Return the same scores under other labels."""
-    return svcca.SimilarityMatrix(scores.values, tuple(labels), scores.ranks, scores.n_samples)
 
 
 def script(study: Study, runs: Sequence[str]) -> Iterator[list[str]]:
@@ -258,9 +298,9 @@ def script(study: Study, runs: Sequence[str]) -> Iterator[list[str]]:
             )
             draw(ax, layers, curve, f"{len(ends[0])} {group} languages")
             verdict = shrinking(curve, [bottom.value, top.value])
-            yield [f"Script fades within {group}", ENCODERS[run], *verdict]
+            yield [f"Script fades within {group}", study.model(run), *verdict]
         ax.axhline(0, color="0.6", linewidth=0.6)
-        ax.set_title(ENCODERS[run])
+        ax.set_title(study.model(run))
     study.save(ax, "script")
 
 
@@ -285,7 +325,7 @@ def translation(study: Study) -> Iterator[list[str]]:
                 if "converge" in finding:  # what shrinks is then the distance from 1
                     curve = [Estimate(1 - value, margin) for value, margin in curve]
                     ends = [1 - value for value in ends]
-                yield [finding, f"Flan-T5 {stack}", *shrinking(curve, ends)]
+                yield [finding, f"{study.model(run)} {stack}", *shrinking(curve, ends)]
     study.save(ax, "translation")
 
 
@@ -307,21 +347,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--quick", action="store_true", help="11 languages and 200 sentences")
     parser.add_argument("--encoder", metavar="MODEL", help="in place of MiniLM and XLM-R")
     parser.add_argument("--translator", metavar="MODEL", help="in place of Flan-T5")
-    parser.add_argument("--minilm-sentences", type=int, metavar="N", help="default: all 1,997")
     parser.add_argument("--page", type=Path, help="docs/study.md: rewrite its tables and figures")
     args = parser.parse_args(arguments)
-    if args.page and args.quick:
-        parser.error("--page needs real results, not those of --quick")
+    if args.page and (args.quick or args.encoder or args.translator or {*args.only} != {*parts}):
+        parser.error("--page needs the whole study: no --quick, --only or other models")
     study = Study(args.output, args.quick, args.page)
     runs = [run for run in RUNS if run.split("-")[0] in args.only]
     encoders = [run for run in runs if run in ENCODERS]
 
     for run in [] if args.no_extract else runs:
         model = args.encoder if run in ENCODERS else args.translator
-        study.extract(run, args.ntrex, model, args.minilm_sentences if run == "minilm" else None)
-    tops = {run: study.scores(study.layers(run)[-1]) for run in runs}
-    sizes = [[f"`{run}`", str(len(top)), f"{top.n_samples:,}"] for run, top in tops.items()]
-    study.write("runs", ["Run", "Languages", "Sentences"], sizes)
+        study.extract(run, args.ntrex, model)
+    sizes(study, runs)
     rows: list[list[str]] = []
     with pyplot.rc_context({"figure.constrained_layout.use": True, "font.size": 9}):
         if encoders:
@@ -333,11 +370,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
             study.save(svcca.plot.tree(scores, groups="languages", text="name"), "tree")
         if "minilm" in encoders:
             maps(study)
+            layer_table(study)
     figures = f"Rank {study.rank}", f"{study.variance:.0%} of variance"
     study.write("findings", ["Finding", "Model", *figures, "Verdict"], rows)
 
 
 if __name__ == "__main__":
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         main()
     except (ValueError, OSError) as error:

@@ -38,6 +38,8 @@ def test_it_makes_every_figure_and_table_and_resumes(study, tiny, texts, tmp_pat
     table = (out / "findings.md").read_text("utf-8").splitlines()
     assert len(table) == 2 + 6 + 4 + 3
     assert "nan" not in "".join(table)
+    assert {row.split(" | ")[1].split()[0] for row in table[2:]} == {m.name for m in models[1::2]}
+    assert (out / "maps.md").read_text("utf-8").count("%") == 4 * 3
 
     for name in "similarity_matrix", "uncertainty":
         monkeypatch.setattr(svcca, name, None)
@@ -52,11 +54,18 @@ def test_it_makes_every_figure_and_table_and_resumes(study, tiny, texts, tmp_pat
 def test_the_manuals_page_has_a_place_for_each_table(study, tmp_path):
     page, before = tmp_path / "study.md", (ROOT / "docs/study.md").read_text("utf-8")
     page.write_text(before, "utf-8")
-    for name in "runs", "findings", "layers":
+    for name in "runs", "findings", "layers", "maps":
         study["Study"](tmp_path, False, page).write(name, [name], [["1"]])
         assert f"| {name} |\n| --- |\n| 1 |\n\n" in page.read_text("utf-8")
     prose = [re.sub(r"(?m)^\|.*\n", "", text) for text in (before, page.read_text("utf-8"))]
     assert prose[0] == prose[1]
+
+
+@pytest.mark.parametrize("part", ["--quick", "--only xlmr", "--encoder x", "--translator x"])
+def test_part_of_the_study_may_not_replace_the_pages_results(study, part, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        study["main"]([str(tmp_path), str(tmp_path), "--page", "study.md", *part.split()])
+    assert "--page needs the whole study" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
