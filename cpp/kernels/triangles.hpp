@@ -103,7 +103,7 @@ void to_gaussians(T* x, Index count, double rate) {
   constexpr double kInverseFactorials[] = {1,           1. / 2,      1. / 6,    1. / 24,
                                            1. / 120,    1. / 720,    1. / 5040, 1. / 40320,
                                            1. / 362880, 1. / 3628800};
-  const auto step = [rate, &kInverseFactorials](T* some) {
+  const auto step = [&](T* some) {
     V t[kChains];
     V p[kChains];
     unroll<kChains>([&](Index c) {
