@@ -8,8 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import BinaryIO
 
-import numpy as np
-import orjson
+import msgspec
 
 from svcca._showing.findings import Cell, Grid, Table
 
@@ -28,8 +27,8 @@ def write_csv(file: BinaryIO, table: Table | Grid) -> None:
         return
     file.write(_line(table.header))
     for label, row in zip(table.labels, table.values, strict=True):
-        # The same shortest digits as repr gives, twenty times as fast.
-        numbers = orjson.dumps(np.ascontiguousarray(row), option=orjson.OPT_SERIALIZE_NUMPY)
+        # The same shortest digits as repr gives, ten times as fast.
+        numbers = msgspec.json.encode(row.tolist())
         file.write(_line([label, ""])[:-2] + numbers[1:-1].replace(b"null", b"") + b"\r\n")
 
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 from importlib import resources
 from string import Template
 
+import msgspec
 import numpy as np
-import orjson
 
 from svcca._base.words import printable
 from svcca._showing.findings import Findings
@@ -61,7 +61,7 @@ class Report:
         data |= {"menu": self._menu, "first": self._first, "viewsInAll": len(self._numbers)}
         data |= {"opening": self._opening, "closing": self._closing}
         data["views"] = [
-            {"name": name, "sections": {m: orjson.Fragment(text) for m, text in view.items()}}
+            {"name": name, "sections": {m: msgspec.Raw(text) for m, text in view.items()}}
             for name, view in self._views.items()
         ]
         page = Template(assets.joinpath("page.html").read_text("utf-8")).substitute(
@@ -74,7 +74,7 @@ class Report:
 
 
 def _json(data: object) -> bytes:
-    return orjson.dumps(data, np.ndarray.tolist)
+    return msgspec.json.encode(data, enc_hook=lambda x: np.asarray(x).tolist())
 
 
 def _sets(shown: Presentation) -> Json:
