@@ -33,7 +33,9 @@ check_clang-tsan() {
   fi
   build_sanitized tsan thread "${options[@]}"
   calls tsan __tsan_write8
-  export PYTHONPATH=$work/tsan TSAN_OPTIONS=halt_on_error=1
+  # glibc frees a detached thread's own variables after it has ended, by an order that TSan cannot see.
+  echo race:_dl_deallocate_tls >"$work/tsan.supp"
+  export PYTHONPATH=$work/tsan TSAN_OPTIONS=halt_on_error=1:suppressions=$work/tsan.supp
   export OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=4  # OpenBLAS's own threads are not instrumented
   # It needs fixed addresses. GCC's copy of the runtime is used: Clang 14's crashes if preloaded.
   local watched=(setarch --addr-no-randomize env
