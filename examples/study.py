@@ -372,6 +372,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             maps(study)
             layer_table(study)
     figures = f"Rank {study.rank}", f"{study.variance:.0%} of variance"
+    if study.quick:  # two splits of 200 sentences can tell nothing
+        rows = [[*row[:-1], "not judged in a quick run"] for row in rows]
     study.write("findings", ["Finding", "Model", *figures, "Verdict"], rows)
 
 

@@ -38,6 +38,7 @@ def test_it_makes_every_figure_and_table_and_resumes(study, tiny, texts, tmp_pat
     table = (out / "findings.md").read_text("utf-8").splitlines()
     assert len(table) == 2 + 6 + 4 + 3
     assert "nan" not in "".join(table)
+    assert "appear" not in "".join(table)
     assert {row.split(" | ")[1].split()[0] for row in table[2:]} == {m.name for m in models[1::2]}
     assert (out / "maps.md").read_text("utf-8").count("%") == 4 * 3
 
