@@ -36,6 +36,7 @@ pybind11_add_module(_core
   cpp/core/compat/whiten.cpp
   cpp/core/measures/all_pairs.cpp
   cpp/core/measures/cka.cpp
+  cpp/core/measures/cka_error.cpp
   cpp/core/measures/debiased_cka.cpp
   cpp/core/measures/distance_kernels.cpp
   cpp/core/measures/kernel_form.cpp
@@ -47,6 +48,7 @@ pybind11_add_module(_core
   cpp/core/measures/pwcca.cpp
   cpp/core/measures/rsa.cpp
   cpp/core/measures/table.cpp
+  cpp/core/measures/tiled_cka.cpp
   cpp/core/pairs/cca.cpp
   cpp/core/pairs/encode.cpp
   cpp/core/pairs/integer_tiles.cpp
@@ -55,7 +57,6 @@ pybind11_add_module(_core
   cpp/core/pairs/product.cpp
   cpp/core/pairs/trace_sqrt.cpp
   cpp/core/sets/centred.cpp
-  cpp/core/sets/distances.cpp
   cpp/core/sets/factor.cpp
   cpp/core/sets/factor_float32.cpp
   cpp/core/sets/gram.cpp
@@ -67,6 +68,18 @@ pybind11_add_module(_core
   cpp/core/sets/triangle.cpp
   cpp/core/streaming/moments.cpp
   cpp/core/streaming/whiten_moments.cpp
+  cpp/core/tiles/distance_set.cpp
+  cpp/core/tiles/distance_tiles.cpp
+  cpp/core/tiles/dot_products.cpp
+  cpp/core/tiles/feature_sums.cpp
+  cpp/core/tiles/hsic.cpp
+  cpp/core/tiles/kernel_sketch.cpp
+  cpp/core/tiles/kernel_sums.cpp
+  cpp/core/tiles/linear_set.cpp
+  cpp/core/tiles/median.cpp
+  cpp/core/tiles/parts.cpp
+  cpp/core/tiles/tile_grid.cpp
+  cpp/core/tiles/tile_product.cpp
   cpp/kernels/dispatch.cpp
   cpp/kernels/portable.cpp
 )

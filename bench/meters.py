@@ -141,9 +141,9 @@ def run_library(sets: Sequence[Array], **options: Any) -> Run:
         return operands
 
     def score_pairs(*arguments: Any) -> Any:
-        scores, seconds = score(*arguments)
+        scores, seconds, effective_ranks = score(*arguments)
         stages.update({name: s / options.get("n_threads", CORES) for name, s in seconds.items()})
-        return scores, seconds
+        return scores, seconds, effective_ranks
 
     settle()
     spies = mock.patch.multiple(_core, prepare_sets=prepare_sets, score_pairs=score_pairs)

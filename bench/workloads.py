@@ -63,6 +63,15 @@ WORKLOADS = {
     "wide": Workload(24, 500, 20_000, rank=50),
 }
 
+CKA_WORKLOADS = {
+    "two models": Workload(26, 2000, 768),
+    "wide": Workload(6, 2000, 4096),
+    "many layers": Workload(24, 4000, 512),
+    "tokens": Workload(6, 30_000, 768),
+    "one pair": Workload(2, 3000, 1024),
+    "one batch": Workload(2, 256, 768),
+}
+
 
 def _related(count: int, samples: int, features: int) -> Iterator[NDArray[np.float32]]:
     rng = np.random.default_rng(0)

@@ -67,7 +67,8 @@ INCLUDES = {
     "core/base": ["kernels"],
     "core/sets": ["core/base"],
     "core/pairs": ["core/sets"],
-    "core/measures": ["core/pairs"],
+    "core/tiles": ["core/pairs"],
+    "core/measures": ["core/tiles"],
     "core/streaming": ["core/sets"],
     "core/compat": ["core/sets"],
 }

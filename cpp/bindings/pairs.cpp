@@ -14,9 +14,18 @@ Operand operand_of(const Bytes& bytes) {
 }
 
 Recipe make_recipe(const std::string& measure, double variance, Index rank, bool fast,
-                   bool few_samples, const std::map<std::string, double>& given, bool unquantised) {
+                   bool few_samples, const std::map<std::string, double>& given, bool unquantised,
+                   bool tiled, bool keeps_tiles, std::vector<Index> part_sizes,
+                   std::vector<std::uint64_t> subsets) {
   const Measure& found = find_measure(measure);
-  Recipe recipe{&found, {}, fast, few_samples, {}, unquantised};
+  Recipe recipe{&found, {}, fast, few_samples, {}, unquantised, tiled, keeps_tiles};
+  recipe.parts = {std::move(part_sizes), std::move(subsets)};
+  const bool has_form =
+      few_samples ? found.score_kernels != nullptr : found.has_few_samples != nullptr;
+  if (tiled && !has_form) throw py::value_error(measure + " has no such tiled form");
+  if (!recipe.parts.whole() && !(tiled && found.scores_subsets)) {
+    throw py::value_error(measure + " cannot score subsets in this form");
+  }
   if (found.truncates) recipe.truncation = {variance, rank};
   for (const Parameter& parameter : found.parameters) {
     const auto value = given.find(parameter.name);
@@ -36,20 +45,41 @@ py::list prepare(const std::vector<Input>& inputs, const std::vector<std::string
   return out;
 }
 
+// The core may call these on any of its threads. `store` must outlive them.
+SavedSums saved_sums_in(const py::object& store) {
+  const auto load = [&store](Index samples) {
+    const py::gil_scoped_acquire acquired;
+    const auto state = store.attr("load")(samples).cast<Array<double>>();
+    return std::vector<double>(state.data(), state.data() + state.size());
+  };
+  const auto save = [&store](Index samples, const std::vector<double>& state) {
+    const py::gil_scoped_acquire acquired;
+    store.attr("save")(samples, to_array(state));
+  };
+  return {store.attr("seconds_between_saves").cast<double>(), load, save};
+}
+
 py::tuple score(const std::vector<Bytes>& prepared, const Array<std::int64_t>& pairs,
-                const Recipe& recipe, Job& job) {
+                const Recipe& recipe, Job& job, std::optional<int> at_once,
+                const py::object& store) {
   std::vector<Operand> operands;
   operands.reserve(prepared.size());
   for (const Bytes& bytes : prepared) operands.push_back(operand_of(bytes));
   const auto indices = view_of(pairs);
   if (indices.rows != 2) throw py::value_error("pairs must have two columns");
-  Matrix<double> scores(2, indices.cols);
-  const auto clock =
-      without_gil([&] { return score_pairs(operands, indices, recipe, scores, job); });
+  std::optional<SavedSums> saved;
+  if (!store.is_none()) saved = saved_sums_in(store);
+  PairResults found = without_gil([&] {
+    const int threads = at_once.value_or(job.workers());
+    return score_pairs(operands, indices, recipe, threads, saved ? &*saved : nullptr, job);
+  });
 
   py::dict seconds;
-  for (std::size_t i = 0; i < kStageNames.size(); ++i) seconds[kStageNames[i]] = clock.seconds[i];
-  return py::make_tuple(to_array(std::move(scores)), seconds);
+  for (std::size_t i = 0; i < kStageNames.size(); ++i) {
+    seconds[kStageNames[i]] = found.clock.seconds[i];
+  }
+  return py::make_tuple(to_array(std::move(found.scores)), seconds,
+                        to_array(found.effective_ranks));
 }
 
 py::array permuted(const Bytes& a, const Bytes& b, const Recipe& recipe,
@@ -57,7 +87,9 @@ py::array permuted(const Bytes& a, const Bytes& b, const Recipe& recipe,
                    const std::vector<std::uint64_t>& seeds, Job& job) {
   const Operand x = operand_of(a);
   const Operand y = operand_of(b);
-  if (recipe.fast || x.samples != y.samples) throw py::value_error("expected two exact operands");
+  if (recipe.fast || recipe.tiled || x.samples != y.samples) {
+    throw py::value_error("expected two exact operands that are not tiled");
+  }
   std::vector<ConstView<std::int64_t>> views(classes.size());
   std::transform(classes.begin(), classes.end(), views.begin(), view_of<std::int64_t>);
   return to_array(without_gil([&] { return permuted_scores(x, y, recipe, views, seeds, job); }));
@@ -76,7 +108,7 @@ const char* chance_of(const Measure& measure) {
   return kNames.at(static_cast<std::size_t>(measure.chance));
 }
 
-// The values that Recipe::few_samples may have, the better first.
+// The values that Recipe::few_samples may have if it is not tiled, the better first.
 std::vector<bool> forms(const Measure& measure, Index samples, const std::vector<Index>& widths) {
   if (measure.has_few_samples == nullptr || widths.empty()) return {false};
   const bool few = measure.has_few_samples(samples, widths);
@@ -94,6 +126,13 @@ void bind_measures(py::module_& m) {
       .def_readonly("revision", &Measure::revision)
       .def_property_readonly("parameters", usual_parameters)
       .def_property_readonly("chance", chance_of)
+      .def_readonly("can_keep_tiles", &Measure::can_keep_tiles)
+      .def_readonly("scores_subsets", &Measure::scores_subsets)
+      .def_readonly("checks_values", &Measure::checks_values)
+      .def_property_readonly("has_tiles",
+                             [](const Measure& kind) { return kind.score_kernels != nullptr; })
+      .def_property_readonly("has_feature_form",
+                             [](const Measure& kind) { return kind.has_few_samples != nullptr; })
       .def("forms", forms);
   m.def("find_measure", find_measure, py::return_value_policy::reference);
   m.def("measures", [] {
@@ -109,7 +148,8 @@ void bind_pairs(py::module_& m) {
   bind_measures(m);
   py::class_<Recipe>(m, "Recipe")
       .def(py::init(&make_recipe), "measure"_a, "variance"_a, "rank"_a, "fast"_a, "few_samples"_a,
-           "parameters"_a = py::dict(), "unquantised"_a = false);
+           "parameters"_a = py::dict(), "unquantised"_a = false, "tiled"_a = false,
+           "keeps_tiles"_a = false, "part_sizes"_a = py::tuple(), "subsets"_a = py::tuple());
   py::class_<OperandHeader>(m, "OperandHeader")
       .def_readonly("rank", &OperandHeader::rank)
       .def_readonly("effective_rank", &OperandHeader::effective_rank)
@@ -121,6 +161,7 @@ void bind_pairs(py::module_& m) {
       .def_readonly("operand", &Footprint::operand)
       .def_readonly("preparing", &Footprint::preparing)
       .def_readonly("pairing", &Footprint::pairing)
+      .def_readonly("tile", &Footprint::tile)
       .def_readonly("set_cost", &Footprint::set_cost)
       .def_readonly("pair_cost", &Footprint::pair_cost);
   m.attr("OPERAND_VERSION") = kOperandVersion;
@@ -131,7 +172,8 @@ void bind_pairs(py::module_& m) {
   });
   m.def("describe", [](const Bytes& bytes) -> OperandHeader { return operand_of(bytes); });
   m.def("prepare_sets", prepare);
-  m.def("score_pairs", score);
+  m.def("score_pairs", score, "operands"_a, "pairs"_a, "recipe"_a, "job"_a,
+        "at_once"_a = py::none(), "saved"_a = py::none());
   m.def("permuted_scores", permuted);
 }
 

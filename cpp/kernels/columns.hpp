@@ -67,5 +67,27 @@ double dot(const T* a, const T* b, Index count) {
   return total;
 }
 
+// ‖a − b‖², by subtraction, which keeps its digits however close the two are.
+template <class T>
+double squared_distance(const T* a, const T* b, Index count) {
+  using V = Vec<double>;
+  constexpr int kChains = 2;
+  constexpr Index kStep = Index{kChains} * V::width;
+  V sums[kChains] = {V::all(0), V::all(0)};
+  Index i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    unroll<kChains>([&](Index c) {
+      const V gap = V::load(a + i + c * V::width) - V::load(b + i + c * V::width);
+      sums[c] = plus_product(sums[c], gap, gap);
+    });
+  }
+  double total = (sums[0] + sums[1]).sum();
+  for (; i < count; ++i) {
+    const double gap = static_cast<double>(a[i]) - b[i];
+    total += gap * gap;
+  }
+  return total;
+}
+
 }  // namespace
 }  // namespace svcca

@@ -75,6 +75,9 @@ struct Rows {
 // Vectors on each side of a tile of dot products.
 constexpr int kDotTile = 4;
 
+// The most entries that add_single_dots takes at once.
+constexpr Index kLongestSingleDot = 4096;
+
 // triangles.hpp
 template <class T>
 struct TriangleKernels {
@@ -96,6 +99,7 @@ struct RealKernels {
   void (*centre_to_float)(Rows<T> x, ColumnMap map, float* out, Index stride);
   void (*centre_to_double)(Rows<T> x, ColumnMap map, double* out, Index stride);
   double (*dot)(const T* a, const T* b, Index count);
+  double (*squared_distance)(const T* a, const T* b, Index count);
   // tridiagonalise.hpp
   void (*tridiagonalise)(T* a, Index order, Index stride, T* work, double* diagonal,
                          double* off_diagonal, T* tau);
@@ -112,6 +116,9 @@ struct Kernels {
   bool beats_blas;  // at large products of floats
   RealKernels<float> f32;
   RealKernels<double> f64;
+  // triangles.hpp
+  void (*add_single_dots)(const float* const* a, const float* const* b, Index first, Index count,
+                          double* sums);
   // small_gram.hpp
   void (*small_gram)(const double* m, Index rows, Index cols, Index stride, double* gram);
   // resolvent.hpp

@@ -22,8 +22,10 @@ namespace {
 
 template <class T>
 constexpr RealKernels<T> real_table() noexcept {
-  return {triangle_table<T>(), add_moments<T>,   centre<T, float>, centre<T, double>, dot<T>,
-          tridiagonalise<T>,   times_squares<T>, cross_rows<T>,    turn_square<T>,    panel_qr<T>};
+  return {triangle_table<T>(), add_moments<T>,   centre<T, float>,
+          centre<T, double>,   dot<T>,           squared_distance<T>,
+          tridiagonalise<T>,   times_squares<T>, cross_rows<T>,
+          turn_square<T>,      panel_qr<T>};
 }
 
 // Constant, so that loading the library runs no code from this instruction set.
@@ -32,6 +34,7 @@ constexpr Kernels make_table(const char* name) noexcept {
   table.name = name;
   table.f32 = real_table<float>();
   table.f64 = real_table<double>();
+  table.add_single_dots = add_single_dots;
   table.small_gram = small_gram;
   table.resolvent_traces = resolvent_traces;
   table.band_chase = band_chase;

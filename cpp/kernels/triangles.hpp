@@ -1,6 +1,7 @@
 // Passes over the columns of a packed n × n matrix, and the dot products of many such matrices.
 //
-//   error: all arithmetic is in float64; a float32 entry is rounded once by each pass
+//   error: all arithmetic is in float64, except in add_single_dots; a float32 entry is rounded
+//          once by each pass
 #pragma once
 
 #include <math.h>  // NOLINT(modernize-deprecated-headers): <cmath>'s overloads are inline
@@ -41,6 +42,40 @@ void add_dots(const T* const* a, const T* const* b, Index first, Index count, do
       });
     }
     unroll<kRows * kDotTile>([&](int t) { sums[kDotTile * top + t] += tile[t].sum(); });
+  }
+}
+
+// The same in float32, for a count that is a multiple of 16. A lane sums runs of 32 terms, and then
+// at most 8 runs, so that like terms cannot pile up their rounding.
+SVCCA_FLAT inline void add_single_dots(const float* const* a, const float* const* b, Index first,
+                                       Index count, double* sums) {
+  using V = Vec<float>;
+  constexpr int kRows = kRegisters == 32 ? kDotTile : kDotTile / 2;
+  constexpr int kSums = kRows * kDotTile;
+  constexpr Index kRun = Index{32} * V::width;
+  const auto least = [](Index x, Index y) { return x < y ? x : y; };
+  for (Index top = 0; top < kDotTile; top += kRows) {
+    for (Index start = first; start < first + count; start += 8 * kRun) {
+      const Index end = least(start + 8 * kRun, first + count);
+      V totals[kSums];
+      unroll<kSums>([&](int t) { totals[t] = V::all(0); });
+      for (Index run = start; run < end; run += kRun) {
+        V tile[kSums];
+        unroll<kSums>([&](int t) { tile[t] = V::all(0); });
+        for (Index at = run; at < least(run + kRun, end); at += V::width) {
+          V left[kRows];
+          unroll<kRows>([&](int i) { left[i] = V::load(a[top + i] + at); });
+          unroll<kDotTile>([&](int j) {
+            const V right = V::load(b[j] + at);
+            unroll<kRows>([&](int i) {
+              tile[kDotTile * i + j] = plus_product(tile[kDotTile * i + j], left[i], right);
+            });
+          });
+        }
+        unroll<kSums>([&](int t) { totals[t] = totals[t] + tile[t]; });
+      }
+      unroll<kSums>([&](int t) { sums[kDotTile * top + t] += totals[t].sum(); });
+    }
   }
 }
 

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +76,11 @@ class Measure:
     whitens: bool
     takes_basis: bool
     quantises: bool
+    has_tiles: bool
+    has_feature_form: bool
+    can_keep_tiles: bool
+    scores_subsets: bool
+    checks_values: bool
     fewest_samples: int
     revision: int
     parameters: dict[str, float]
@@ -92,6 +97,10 @@ class Recipe:
         few_samples: bool,
         parameters: dict[str, float] = ...,
         unquantised: bool = ...,
+        tiled: bool = ...,
+        keeps_tiles: bool = ...,
+        part_sizes: Sequence[int] = ...,
+        subsets: Sequence[int] = ...,
     ) -> None: ...
 
 class OperandHeader:
@@ -106,6 +115,12 @@ class Footprint:
     pairing: float
     set_cost: float
     pair_cost: float
+    tile: float
+
+class _SavedSums(Protocol):
+    seconds_between_saves: float
+    def load(self, samples: int, /) -> _Floats: ...
+    def save(self, samples: int, sums: _Floats, /) -> None: ...
 
 def measures() -> list[str]: ...
 def find_measure(name: str, /) -> Measure: ...
@@ -115,8 +130,14 @@ def prepare_sets(
     inputs: Sequence[Input], names: Sequence[str], recipe: Recipe, job: Job, /
 ) -> list[_Bytes]: ...
 def score_pairs(
-    operands: Sequence[_Bytes], pairs: NDArray[np.int64], recipe: Recipe, job: Job, /
-) -> tuple[_Floats, dict[str, float]]: ...
+    operands: Sequence[_Bytes],
+    pairs: NDArray[np.int64],
+    recipe: Recipe,
+    job: Job,
+    at_once: int | None = None,
+    saved: _SavedSums | None = None,
+    /,
+) -> tuple[_Floats, dict[str, float], _Floats]: ...
 def permuted_scores(
     a: _Bytes,
     b: _Bytes,

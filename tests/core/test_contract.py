@@ -134,7 +134,7 @@ def first_round(sets, variance=0.99):
     recipe, job = _core.Recipe("svcca", variance, 0, True, False), _core.Job(1)
     inputs = [_core.Input(np.float32(x), 2.0**-23, False) for x in sets]
     operands = _core.prepare_sets(inputs, [""] * len(sets), recipe, job)
-    scores, seconds = _core.score_pairs(operands, np.array([[0, 1]]), recipe, job)
+    scores, seconds, _ = _core.score_pairs(operands, np.array([[0, 1]]), recipe, job)
     return operands, scores[0, 0], seconds
 
 
@@ -157,7 +157,7 @@ def test_operands_from_another_processor_score_the_same(kernels):
     operands, score, _ = first_round(sets)
     _core.use_kernels("portable")
     recipe = _core.Recipe("svcca", 0.99, 0, True, False)
-    elsewhere, _ = _core.score_pairs(operands, np.array([[0, 1]]), recipe, _core.Job(1))
+    elsewhere, *_ = _core.score_pairs(operands, np.array([[0, 1]]), recipe, _core.Job(1))
     assert elsewhere[0, 0] == pytest.approx(score, abs=1e-6)
 
 

@@ -104,9 +104,9 @@ def rounds(monkeypatch):
     seen, score = [], _core.score_pairs
 
     def spy(operands, *rest):
-        scores, seconds = score(operands, *rest)
+        scores, seconds, ranks = score(operands, *rest)
         seen.append((_core.describe(operands[0]).storage, seconds["svd"]))
-        return scores, seconds
+        return scores, seconds, ranks
 
     monkeypatch.setattr(_core, "score_pairs", spy)
     return seen

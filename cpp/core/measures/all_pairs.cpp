@@ -1,8 +1,11 @@
 #include "core/measures/all_pairs.hpp"
 
-#include <limits>
+#include <cmath>
+#include <map>
 #include <numeric>
 #include <stdexcept>
+
+#include "core/tiles/notes.hpp"
 
 namespace svcca {
 namespace {
@@ -69,14 +72,99 @@ Index pairs_per_turn(const std::vector<Operand>& operands, Index pairs, Index to
                            kMost);
 }
 
-void check_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs) {
+// In the kernel form of tiles, an operand's own `samples` may be its features.
+Index samples_of(const Operand& operand, const Recipe& recipe) {
+  if (!recipe.in_kernel_tiles()) return operand.samples;
+  if (operand.extra_rows < kNoteEntries) {
+    throw std::invalid_argument("a prepared set has another recipe");
+  }
+  return notes_of(operand).samples;
+}
+
+void check_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
+                 const Recipe& recipe) {
   const auto known = [&](Index i) { return i >= 0 && i < static_cast<Index>(operands.size()); };
   for (Index p = 0; p < pairs.cols; ++p) {
     if (!known(pairs(0, p)) || !known(pairs(1, p))) throw std::out_of_range("no such prepared set");
-    if (operands[pairs(0, p)].samples != operands[pairs(1, p)].samples) {
+    if (samples_of(operands[pairs(0, p)], recipe) != samples_of(operands[pairs(1, p)], recipe)) {
       throw std::invalid_argument("two prepared sets have different samples or recipes");
     }
   }
+}
+
+// Gives each worker a few pairs at a time.
+void score_in_turns(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
+                    const Recipe& recipe, int at_once, PairResults& out, Job& job) {
+  const Index together = recipe.measure->scorer(recipe)->sets_together();
+  const std::vector<Index> order = schedule(operands, pairs, together);
+  const Index turn = pairs_per_turn(operands, pairs.cols, together, job.workers());
+  // Each is made by its own worker, so that it is near that core and shares no cache line.
+  std::vector<std::unique_ptr<Scorer>> scorers(job.workers());
+
+  const auto take_turn = [&](Index item, int worker) {
+    if (!scorers[worker]) scorers[worker] = recipe.measure->scorer(recipe);
+    const Index* own = &order[item * turn];
+    std::vector<Pair> some(std::min(turn, pairs.cols - item * turn));
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      some[i] = {&operands[pairs(0, own[i])], &operands[pairs(1, own[i])], std::nullopt,
+                 out.scores.col(own[i])};
+    }
+    scorers[worker]->clock.start();
+    scorers[worker]->score(some, job);
+    if (!recipe.parts.whole()) return job.advance(static_cast<Index>(some.size()));
+    Index scored = 0;
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      const auto& result = some[i].scores;
+      out.scores(0, own[i]) = result ? result->forward : kRefused;
+      out.scores(1, own[i]) = result ? result->backward : kRefused;
+      scored += result ? 1 : 0;
+    }
+    job.advance(scored);
+  };
+  parallel_for(ceil_div(pairs.cols, turn), job, take_turn, at_once);
+
+  for (const auto& scorer : scorers) {
+    for (std::size_t i = 0; scorer && i < out.clock.seconds.size(); ++i) {
+      out.clock.seconds[i] += scorer->clock.seconds[i];
+    }
+  }
+}
+
+// Scores some pairs that all have the same samples in one pass over their kernels' tiles.
+void score_in_one_pass(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
+                       const std::vector<Index>& chosen, const Recipe& recipe, int at_once,
+                       const SavedSums* saved, PairResults& out, Job& job) {
+  // No pair is finished until all are, so they are counted in proportion to the tiles.
+  Index counted = 0;
+  const auto count_up_to = [&](Index count) {
+    job.advance(count - counted);
+    counted = count;
+  };
+  const auto all_but_one = static_cast<double>(chosen.size() - 1);
+  KernelPairs wanted{{},
+                     {},
+                     at_once,
+                     [&](double share) { count_up_to(static_cast<Index>(share * all_but_one)); },
+                     saved};
+  std::map<Index, Index> places;  // of each operand among wanted.sets
+  const auto place_of = [&](Index i) {
+    const auto [entry, is_new] = places.emplace(i, wanted.sets.size());
+    if (is_new) wanted.sets.push_back(&operands[i]);
+    return entry->second;
+  };
+  for (const Index p : chosen)
+    wanted.pairs.push_back({place_of(pairs(0, p)), place_of(pairs(1, p))});
+
+  const KernelScores found = recipe.measure->score_kernels(wanted, recipe, job);
+  Index scored = 0;
+  for (Index at = 0; at < found.scores.cols; ++at) {
+    double* scores = out.scores.col(chosen[at]);
+    std::copy_n(found.scores.col(at), found.scores.rows, scores);
+    if (recipe.parts.whole()) scores[1] = scores[0];
+    if (!recipe.parts.whole() || !std::isnan(scores[0])) ++scored;
+  }
+  count_up_to(scored);
+  for (const auto [i, place] : places) out.effective_ranks[i] = found.effective_ranks[place];
 }
 
 }  // namespace
@@ -98,42 +186,27 @@ std::vector<Pages> prepare_sets(const std::vector<Input>& inputs,
   return operands;
 }
 
-StageClock score_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
-                       const Recipe& recipe, View<double> scores, Job& job) {
-  constexpr double kRefused = std::numeric_limits<double>::quiet_NaN();
-  check_pairs(operands, pairs);
-  const Index together = recipe.measure->scorer(recipe)->sets_together();
-  const std::vector<Index> order = schedule(operands, pairs, together);
-  const Index turn = pairs_per_turn(operands, pairs.cols, together, job.workers());
-  // Each is made by its own worker, so that it is near that core and shares no cache line.
-  std::vector<std::unique_ptr<Scorer>> scorers(job.workers());
-
-  parallel_for(ceil_div(pairs.cols, turn), job, [&](Index item, int worker) {
-    if (!scorers[worker]) scorers[worker] = recipe.measure->scorer(recipe);
-    const Index* own = &order[item * turn];
-    std::vector<Pair> some(std::min(turn, pairs.cols - item * turn));
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      some[i] = {&operands[pairs(0, own[i])], &operands[pairs(1, own[i])], std::nullopt};
-    }
-    scorers[worker]->clock.start();
-    scorers[worker]->score(some, job);
-    Index scored = 0;
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      const auto& result = some[i].scores;
-      scores(0, own[i]) = result ? result->forward : kRefused;
-      scores(1, own[i]) = result ? result->backward : kRefused;
-      scored += result ? 1 : 0;
-    }
-    job.advance(scored);
-  });
-
-  StageClock total;
-  for (const auto& scorer : scorers) {
-    for (std::size_t i = 0; scorer && i < total.seconds.size(); ++i) {
-      total.seconds[i] += scorer->clock.seconds[i];
-    }
+PairResults score_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
+                        const Recipe& recipe, int at_once, const SavedSums* saved, Job& job) {
+  check_pairs(operands, pairs, recipe);
+  PairResults out{Matrix<double>(recipe.scores_a_pair(), pairs.cols), {}, {}};
+  for (const Operand& operand : operands) out.effective_ranks.push_back(operand.effective_rank);
+  if (!recipe.in_kernel_tiles()) {
+    score_in_turns(operands, pairs, recipe, at_once, out, job);
+    // Only the unbiased estimator is left, and it has no effective rank.
+    for (double& rank : out.effective_ranks) rank = std::isnan(rank) ? 0 : rank;
+    return out;
   }
-  return total;
+  std::map<Index, std::vector<Index>> pairs_by_samples;
+  for (Index p = 0; p < pairs.cols; ++p) {
+    pairs_by_samples[samples_of(operands[pairs(0, p)], recipe)].push_back(p);
+  }
+  parallel_for(1, job, [&](Index, int) {
+    for (const auto& [samples, chosen] : pairs_by_samples) {
+      score_in_one_pass(operands, pairs, chosen, recipe, at_once, saved, out, job);
+    }
+  });
+  return out;
 }
 
 }  // namespace svcca

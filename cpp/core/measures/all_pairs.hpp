@@ -18,12 +18,21 @@ std::vector<Pages> prepare_sets(const std::vector<Input>& inputs,
                                 const std::vector<std::string>& names, const Recipe& recipe,
                                 Job& job);
 
-// Scores pairs of operands, and advances the job by one for each that it does not refuse.
+struct PairResults {
+  // recipe.scores_a_pair() × pairs: the first against the second and the second against the first,
+  // or else a score for each subset. NaN where the operands are too coarse.
+  Matrix<double> scores;
+  std::vector<double> effective_ranks;  // for each operand; some are found only by the scoring
+  StageClock clock;
+};
+
+// Scores pairs of operands, and advances the job by one for each. A refused pair of whole sets is
+// not counted, since it is to be done again with finer operands.
 //
-//   pairs:  2 × count, indices into `operands`
-//   scores: 2 × count, the first against the second and the second against the first; NaN where
-//           fast operands are too coarse, and the pair must be done again with exact ones
-StageClock score_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
-                       const Recipe& recipe, View<double> scores, Job& job);
+//   pairs:   2 × count, indices into `operands`
+//   at_once: how many workers may each hold a work space; any others help those
+//   saved:   if not null, lets a pass over kernels' tiles be resumed
+PairResults score_pairs(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
+                        const Recipe& recipe, int at_once, const SavedSums* saved, Job& job);
 
 }  // namespace svcca

@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <numeric>
+#include <stdexcept>
 
 #include "core/measures/kernel_form.hpp"
+#include "core/measures/tiled_cka.hpp"
 #include "core/pairs/product.hpp"
 #include "core/sets/gram.hpp"
 #include "kernels/dispatch.hpp"
@@ -35,7 +37,8 @@ Draft as_features(const Centred& x, const Job& job) {
 }
 
 Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
-  Centred x = centre(input, job);
+  Centred x = centre_checked(input, job);
+  if (is_tiled_cka(recipe)) return prepare_tiled_cka(std::move(x), recipe, Estimator::kBiased, job);
   x.scale_to_unit_norm();
   Draft draft = recipe.few_samples ? as_kernel(x, recipe, job) : as_features(x, job);
   draft.rank = rank_limit(x);
@@ -57,14 +60,15 @@ class FeatureScorer final : public PairScorer {
   Product product_;
 };
 
+std::unique_ptr<Scorer> scorer(const Recipe& recipe) {
+  if (is_tiled_cka(recipe)) return cka_feature_scorer(recipe, Estimator::kBiased);
+  return (recipe.few_samples ? make_scorer<CosineScorer> : make_scorer<FeatureScorer>)(recipe);
+}
+
 Footprint footprint(Index samples, Index features, const Recipe& recipe) {
-  if (recipe.few_samples) return kernel_footprint(samples, features, recipe, 0);
-  const double d = real(features);
-  const double k = real(padded(features) + kPanel);
-  const double product = real(samples) * d * d;
-  return {real(shaped(Storage::kFloat64, samples, features).bytes()),
-          8 * d * d + reading_bytes(samples, features, features), 8 * k * (k + 512), product,
-          product};
+  if (is_tiled_cka(recipe))
+    return tiled_cka_footprint(samples, features, recipe, Estimator::kBiased);
+  return untiled_cka_footprint(samples, features, recipe);
 }
 
 // Up to six samples a feature, the n × n kernels take at most thrice the room of the sets.
@@ -75,6 +79,24 @@ bool has_few_samples(Index samples, const std::vector<Index>& widths) {
 }
 
 }  // namespace
+
+Centred centre_checked(const Input& input, const Job& job) {
+  Centred x = centre(input, job);
+  if (!x.finite() || x.varying_features() == 0) {
+    throw std::invalid_argument("is constant, or has a value that is not finite");
+  }
+  return x;
+}
+
+Footprint untiled_cka_footprint(Index samples, Index features, const Recipe& recipe) {
+  if (recipe.few_samples) return kernel_footprint(samples, features, recipe, 0);
+  const double d = real(features);
+  const double k = real(padded(features) + kPanel);
+  const double product = real(samples) * d * d;
+  return {real(shaped(Storage::kFloat64, samples, features).bytes()),
+          8 * d * d + reading_bytes(samples, features, features), 8 * k * (k + 512), product / 2,
+          product};
+}
 
 double squared_norm(ConstView<double> a) {
   double sum = 0;
@@ -91,10 +113,12 @@ void write_samples(const Centred& x, const Draft& draft, const Job& job) {
 Measure cka_measure() {
   Measure measure;
   measure.name = "cka";
+  measure.quantises = measure.scores_subsets = measure.checks_values = true;
   measure.chance = Chance::kOfKernels;
   measure.prepare = prepare;
-  measure.scorer = [](const Recipe& recipe) {
-    return (recipe.few_samples ? make_scorer<CosineScorer> : make_scorer<FeatureScorer>)(recipe);
+  measure.scorer = scorer;
+  measure.score_kernels = [](const KernelPairs& wanted, const Recipe& recipe, const Job& job) {
+    return score_cka_kernels(wanted, recipe, Estimator::kBiased, job);
   };
   measure.footprint = footprint;
   measure.shuffle = [](const Operand& operand, const Recipe& recipe) {

@@ -1,7 +1,8 @@
 // Linear CKA (Kornblith, Norouzi, Lee and Hinton 2019): the cosine between two sets' kernels XXᵀ.
 //
-// With few samples, P is the kernel, in the form of kernel_form.hpp. With many, P is the centred
-// set, and ⟨XXᵀ, YYᵀ⟩ = ‖XᵀY‖².
+// tiled_cka.hpp does most of the work. Here are the two forms in float64 that hold a whole matrix,
+// which a shuffle can rearrange. With few samples, P is the kernel, in the form of kernel_form.hpp.
+// With many, P is the centred set, and ⟨XXᵀ, YYᵀ⟩ = ‖XᵀY‖².
 #pragma once
 
 #include "core/measures/measure.hpp"
@@ -9,6 +10,12 @@
 namespace svcca {
 
 Measure cka_measure();
+
+// Throws std::invalid_argument if the set is constant or not finite.
+Centred centre_checked(const Input& input, const Job& job);
+
+// Of the forms that hold a whole matrix.
+Footprint untiled_cka_footprint(Index samples, Index features, const Recipe& recipe);
 
 // The squared Frobenius norm.
 double squared_norm(ConstView<double> a);

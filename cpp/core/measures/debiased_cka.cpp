@@ -7,6 +7,7 @@
 #include "core/base/lapack.hpp"
 #include "core/measures/cka.hpp"
 #include "core/measures/kernel_form.hpp"
+#include "core/measures/tiled_cka.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -14,15 +15,6 @@ namespace {
 
 // The columns of `extra`, which has a row for each sample.
 enum Column : std::uint8_t { kRowSum, kSquaredLength, kIsHeavy, kColumns };
-
-// Returns the squared norm that is left, unless that is only the rounding of what was there.
-double checked(const Norms& norms) {
-  if (!(norms.after > 1e-12 * norms.before)) {
-    throw std::invalid_argument(
-        "has no debiased CKA: its samples are all equally far apart, or differ in one sample only");
-  }
-  return norms.after;
-}
 
 // `after` is the inner product of two U-centred kernels, and `before` its positive terms.
 Norms inner_product(const Operand& a, const Operand& b, Matrix<double>& m, const Job& job) {
@@ -63,19 +55,6 @@ Norms inner_product(const Operand& a, const Operand& b, Matrix<double>& m, const
           0};
 }
 
-// Each sample's product with the sum of those before it, and then with that of those after.
-void write_row_sums(ConstView<double> x, double* sums) {
-  std::fill_n(sums, x.cols, 0);
-  for (const bool backwards : {false, true}) {
-    std::vector<double> others(x.rows);
-    for (Index at = 0; at < x.cols; ++at) {
-      const Index i = backwards ? x.cols - 1 - at : at;
-      sums[i] += kernels().f64.dot(x.col(i), others.data(), x.rows);
-      std::transform(others.begin(), others.end(), x.col(i), others.begin(), std::plus<>());
-    }
-  }
-}
-
 OperandHeader feature_header(Index samples, Index features) {
   OperandHeader header = shaped(Storage::kFloat64, samples, features);
   header.extra_rows = samples;
@@ -103,7 +82,7 @@ Draft as_features(const Centred& x, const Job& job) {
       e(i, kIsHeavy) = e(i, kSquaredLength) > kHeavy * lengths[e.rows / 2] ? 1 : 0;
     own = inner_product(draft.view(), draft.view(), room, job);
   }
-  const double norm = std::sqrt(checked(own));
+  const double norm = std::sqrt(require_debiased_cka(own));
   scale(p, [factor = 1 / std::sqrt(norm)](Index, Index) { return factor; });
   scale(e.columns(0, kIsHeavy), [factor = 1 / norm](Index, Index) { return factor; });
   draft.log_norm = std::log2(norm);
@@ -114,12 +93,15 @@ Draft as_kernel(const Centred& x, const Recipe& recipe, const Job& job) {
   Draft draft = kernel_draft(Storage::kFloat64, x.input.samples);
   const auto kernel = triangle_of<double>(draft, x.input.samples);
   inner_products({x, {}, {}}, kernel, job);
-  draft.log_norm = std::log2(checked(to_unit_vector(kernel, Centring::kUnbiased, job))) / 2;
+  draft.log_norm =
+      std::log2(require_debiased_cka(to_unit_vector(kernel, Centring::kUnbiased, job))) / 2;
   return stored(std::move(draft), recipe);
 }
 
 Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
-  Centred x = centre(input, job);
+  Centred x = centre_checked(input, job);
+  if (is_tiled_cka(recipe))
+    return prepare_tiled_cka(std::move(x), recipe, Estimator::kUnbiased, job);
   const int exponent = x.scale_together();
   centre_on_medians(x);
   Draft draft = recipe.few_samples ? as_kernel(x, recipe, job) : as_features(x, job);
@@ -142,6 +124,11 @@ class FeatureScorer final : public PairScorer {
   Matrix<double> product_;
 };
 
+std::unique_ptr<Scorer> scorer(const Recipe& recipe) {
+  if (is_tiled_cka(recipe)) return cka_feature_scorer(recipe, Estimator::kUnbiased);
+  return (recipe.few_samples ? make_scorer<CosineScorer> : make_scorer<FeatureScorer>)(recipe);
+}
+
 Shuffle shuffle(const Operand& operand, const Recipe& recipe) {
   if (recipe.few_samples) return shuffle_kernel(operand, recipe);
   return [samples = shuffle_columns(operand, recipe), from = operand.extra()](
@@ -154,7 +141,9 @@ Shuffle shuffle(const Operand& operand, const Recipe& recipe) {
 }
 
 Footprint footprint(Index samples, Index features, const Recipe& recipe) {
-  Footprint size = cka_measure().footprint(samples, features, recipe);
+  if (is_tiled_cka(recipe))
+    return tiled_cka_footprint(samples, features, recipe, Estimator::kUnbiased);
+  Footprint size = untiled_cka_footprint(samples, features, recipe);
   if (!recipe.few_samples) size.operand = real(feature_header(samples, features).bytes());
   size.preparing += 8 * real(samples);
   return size;
@@ -162,14 +151,36 @@ Footprint footprint(Index samples, Index features, const Recipe& recipe) {
 
 }  // namespace
 
+double require_debiased_cka(const Norms& norms) {
+  if (!is_debiased_cka_defined(norms)) {
+    throw std::invalid_argument(
+        "has no debiased CKA: its samples are all equally far apart, or differ in one sample only");
+  }
+  return norms.after;
+}
+
+// Each sample's product with the sum of those before it, and then with that of those after.
+void write_row_sums(ConstView<double> x, double* sums) {
+  std::fill_n(sums, x.cols, 0);
+  for (const bool backwards : {false, true}) {
+    std::vector<double> others(x.rows);
+    for (Index at = 0; at < x.cols; ++at) {
+      const Index i = backwards ? x.cols - 1 - at : at;
+      sums[i] += kernels().f64.dot(x.col(i), others.data(), x.rows);
+      std::transform(others.begin(), others.end(), x.col(i), others.begin(), std::plus<>());
+    }
+  }
+}
+
 Measure debiased_cka_measure() {
   Measure measure = cka_measure();
   measure.name = "cka_debiased";
   measure.fewest_samples = 4;
   measure.revision = 1;
   measure.prepare = prepare;
-  measure.scorer = [](const Recipe& recipe) {
-    return (recipe.few_samples ? make_scorer<CosineScorer> : make_scorer<FeatureScorer>)(recipe);
+  measure.scorer = scorer;
+  measure.score_kernels = [](const KernelPairs& wanted, const Recipe& recipe, const Job& job) {
+    return score_cka_kernels(wanted, recipe, Estimator::kUnbiased, job);
   };
   measure.footprint = footprint;
   measure.shuffle = shuffle;

@@ -1,6 +1,7 @@
 // Linear CKA by the unbiased estimator of Song et al. 2012, which leaves out the kernels'
 // diagonals.
 //
+// tiled_cka.hpp does most of the work. Here are the two forms in float64 that hold a whole matrix.
 // With few samples, P is the U-centred kernel, in the form of kernel_form.hpp. With many, P is the
 // set, and for kernels K and L without diagonals, whose rows add up to u and v, the cosine is
 //
@@ -12,9 +13,21 @@
 #pragma once
 
 #include "core/measures/measure.hpp"
+#include "core/sets/triangle.hpp"
 
 namespace svcca {
 
 Measure debiased_cka_measure();
+
+// Whether U-centring leaves more of a kernel than the rounding of what was there.
+inline bool is_debiased_cka_defined(const Norms& norms) {
+  return norms.after > 1e-12 * norms.before;
+}
+
+// Returns the squared norm that is left. Throws std::invalid_argument if the measure is undefined.
+double require_debiased_cka(const Norms& norms);
+
+// The row sums of XXᵀ without its diagonal, for x of features × samples.
+void write_row_sums(ConstView<double> x, double* sums);
 
 }  // namespace svcca

@@ -1,129 +1,145 @@
 #include "core/measures/distance_kernels.hpp"
 
 #include <cmath>
-#include <stdexcept>
 
 #include "core/measures/kernel_form.hpp"
-#include "core/sets/distances.hpp"
-#include "kernels/dispatch.hpp"
+#include "core/tiles/distance_set.hpp"
+#include "core/tiles/tile_product.hpp"
 
 namespace svcca {
 namespace {
 
-// Each of these turns squared distances into its function of them.
+// RBF CKA has the bandwidth as its one parameter, and distance correlation has none.
+DistancePlan plan_for(const Recipe& recipe) {
+  const double bandwidth = recipe.parameters.empty() ? 0 : recipe.parameters.front();
+  if (!recipe.tiled) return {bandwidth, false, true};
+  return {bandwidth, recipe.fast, recipe.keeps_tiles};
+}
 
-struct Gaussian {
-  static constexpr double kSensitivity = 1;  // its relative change over that of d², at most
-
-  // Less 1, which the centring removes anyway, so that a broad kernel keeps its digits.
-  template <class T>
-  static void apply(Triangle<T> a, const Recipe& recipe, const Job& job) {
-    const double median = median_above_diagonal(a);
-    if (median == 0) {
-      throw std::invalid_argument(
-          "has no RBF CKA: most of its samples are the same, so their median distance is 0");
+// The kept tiles of an exact operand, laid out as kernel_form.hpp has it.
+Draft as_triangle(const Operand& tiles, const Recipe& recipe, const Job& job) {
+  const Index n = notes_of(tiles).samples;
+  Draft draft = kernel_draft(Storage::kFloat64, n);
+  const Triangle<double> triangle = triangle_of<double>(draft, n);
+  const TileGrid grid(n);
+  parallel_for(grid.count(), job, [&](Index number, int) {
+    const KernelTile tile = grid[number];
+    const auto entries =
+        tile_at(tiles.dense<double>().data + tile.offset, tile.rows.count, tile.cols.count);
+    for (Index j = 0; j < entries.cols; ++j) {
+      double* column = triangle.col(tile.cols.first + j) + tile.rows.first;
+      std::copy_n(entries.col(j), tile.on_diagonal() ? j : entries.rows, column);
+      if (tile.on_diagonal()) column[j] = std::sqrt(2.0) * entries(j, j);  // unfolded
     }
-    const double bandwidth = recipe.parameters.at(0);
-    // Past these limits the kernel is the identity, or linear, to every digit.
-    const double rate = std::clamp(0.5 / bandwidth / bandwidth, 1e-60, 1e100) / median;
-    for_each_column(a, job, [&](T* column, Index j) {
-      real_kernels<T>().triangles.to_gaussians(column, j, std::min(rate, 1e300));
-    });
-  }
-};
-
-struct Root {
-  static constexpr double kSensitivity = 0.5;
-
-  template <class T>
-  static void apply(Triangle<T> a, const Recipe& /*recipe*/, const Job& job) {
-    for_each_column(a, job,
-                    [](T* column, Index j) { real_kernels<T>().triangles.to_roots(column, j); });
-  }
-};
-
-template <class Function, class T>
-Norms finish(Draft& draft, const Points& points, const Recipe& recipe, const Job& job) {
-  const Triangle<T> a = triangle_of<T>(draft, points.samples());
-  Function::apply(a, recipe, job);
-  const Norms norms = to_unit_vector(a, Centring::kDouble, job);
-  draft.rank = rank_limit(points.x);
-  draft.effective_rank = norms.trace * norms.trace / norms.after;
-  return norms;
-}
-
-template <class Function>
-std::optional<Draft> in_float32(const Points& points, const Recipe& recipe, const Job& job) {
-  constexpr double kRounding = 4e-8;   // of an entry, twice, in the root mean square
-  constexpr double kSmallest = 1e-40;  // a squared norm whose entries are safe from underflow
-  Draft draft = kernel_draft(Storage::kFloat32, points.samples());
-  const auto error = squared_distances(points, triangle_of<float>(draft, points.samples()), job);
-  if (!error || !(error->typical + error->nearest < kFastTolerance)) return std::nullopt;
-  const Norms norms = finish<Function, float>(draft, points, recipe, job);
-  const double magnified = std::sqrt(norms.before / norms.after);
-  draft.drift.include(magnified * std::hypot(Function::kSensitivity * error->typical, kRounding) +
-                      Function::kSensitivity * error->nearest + 2 * kRounding);
-  if (!(draft.drift.sum <= 0.4 * kFastTolerance && norms.after > kSmallest)) return std::nullopt;
-  return draft;
-}
-
-template <class Function>
-Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
-  constexpr Index kFewestInFloat32 = 256;  // or the checks would cost more than they save
-  Points points{centre(input, job), {}, {}};
-  points.x.scale_together();
-  centre_on_medians(points.x);
-  if (recipe.fast && input.samples >= kFewestInFloat32) {
-    if (auto draft = in_float32<Function>(points, recipe, job)) return std::move(*draft);
-  }
-  Draft draft = kernel_draft(Storage::kFloat64, input.samples);
-  squared_distances(points, triangle_of<double>(draft, input.samples), job);
-  finish<Function, double>(draft, points, recipe, job);
+  });
+  to_unit_vector(triangle, Centring::kNone, job);
+  draft.effective_rank = tiles.effective_rank;
   return stored(std::move(draft), recipe);
 }
 
+Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
+  Centred x = centre(input, job);
+  x.scale_together();
+  centre_on_medians(x);
+  Draft draft = store_for_distances(x, plan_for(recipe), job);
+  if (!recipe.tiled) draft = as_triangle(draft.view(), recipe, job);
+  draft.rank = rank_limit(x);
+  return draft;
+}
+
+// Each of these gives the score from the cosine, or nothing if the operands are too coarse.
+using FromCosine = std::optional<double> (*)(double cosine, const Operand& a, const Operand& b);
+
+std::optional<double> cosine_itself(double cosine, const Operand& /*a*/, const Operand& /*b*/) {
+  return std::max(cosine, 0.0);
+}
+
 // A square root magnifies the error of a small cosine.
+std::optional<double> root_of_cosine(double cosine, const Operand& a, const Operand& b) {
+  constexpr double kRounding = 1e-15;
+  const double root = cosine > kRounding ? std::sqrt(cosine) : 0;
+  const double error = a.drift.sum + b.drift.sum;
+  if (error > 0 && !(error <= (2 * root - kFastTolerance) * kFastTolerance)) return std::nullopt;
+  return root;
+}
+
 class RootScorer final : public CosineScorer {
  public:
   using CosineScorer::CosineScorer;
 
  private:
   [[nodiscard]] std::optional<double> from_cosine(double cosine, const Pair& pair) const override {
-    constexpr double kRounding = 1e-15;
-    const double root = cosine > kRounding ? std::sqrt(cosine) : 0;
-    const double error = pair.a->drift.sum + pair.b->drift.sum;
-    if (error > 0 && !(error <= (2 * root - kFastTolerance) * kFastTolerance)) return std::nullopt;
-    return root;
+    return root_of_cosine(cosine, *pair.a, *pair.b);
   }
 };
+
+template <class T>
+KernelSums sum_kernels(const KernelPairs& wanted, const Job& job) {
+  const PartLayout layout({}, notes_of(*wanted.sets.front()).samples, 1);
+  const auto source = [&](const Operand& set, const KernelTile& tile, T* room) {
+    return distance_kernel_tile(set, tile, room, job);
+  };
+  return sum_kernel_products<T>(wanted, layout, source, Summing::kFloat64, job);
+}
+
+template <FromCosine kFromCosine>
+KernelScores score_kernels(const KernelPairs& wanted, const Recipe& recipe, const Job& job) {
+  const KernelSums sums =
+      recipe.fast ? sum_kernels<float>(wanted, job) : sum_kernels<double>(wanted, job);
+  KernelScores out{Matrix<double>(1, sums.cross.cols), {}};
+  for (const Operand* set : wanted.sets) out.effective_ranks.push_back(set->effective_rank);
+  for (Index p = 0; p < sums.cross.cols; ++p) {
+    const auto [i, j] = wanted.pairs[p];
+    const double cosine = sums.cross(0, p) / std::sqrt(sums.own(0, i) * sums.own(0, j));
+    out.scores(0, p) =
+        kFromCosine(std::min(cosine, 1.0), *wanted.sets[i], *wanted.sets[j]).value_or(kRefused);
+  }
+  return out;
+}
+
+Footprint footprint(Index samples, Index features, const Recipe& recipe) {
+  const DistancePlan plan = plan_for(recipe);
+  const double operand = distance_set_bytes(samples, features, plan);
+  const double work = distance_set_work_bytes(samples, features, plan);
+  Footprint size = kernel_footprint(samples, features, recipe, 0);
+  if (!recipe.tiled) {
+    size.preparing += operand + work;
+    return size;
+  }
+  size.operand = operand;
+  size.preparing = work;
+  size.tile = kernel_tile_bytes(samples, recipe.fast ? 4 : 8);
+  size.pairing = tile_product_bytes(samples, features) + kernel_tile_bytes(samples, 8);
+  return size;
+}
+
+Measure distance_measure() {
+  Measure measure;
+  measure.prepare = prepare;
+  measure.footprint = footprint;
+  measure.shuffle = shuffle_kernel;
+  measure.can_keep_tiles = true;
+  return measure;
+}
 
 }  // namespace
 
 Measure rbf_cka_measure() {
-  Measure measure;
+  Measure measure = distance_measure();
   measure.name = "cka_rbf";
   measure.parameters = {{"bandwidth", 1}};
   measure.chance = Chance::kOfKernels;
-  measure.prepare = prepare<Gaussian>;
   measure.scorer = make_scorer<CosineScorer>;
-  // When most distances tie, all of them are copied to find the median.
-  measure.footprint = [](Index n, Index d, const Recipe& r) {
-    return kernel_footprint(n, d, r, 2);
-  };
-  measure.shuffle = shuffle_kernel;
+  measure.score_kernels = score_kernels<cosine_itself>;
   return measure;
 }
 
 Measure distance_correlation_measure() {
-  Measure measure;
+  Measure measure = distance_measure();
   measure.name = "distance_correlation";
   measure.chance = Chance::kRootOfKernels;
-  measure.prepare = prepare<Root>;
   measure.scorer = make_scorer<RootScorer>;
-  measure.footprint = [](Index n, Index d, const Recipe& r) {
-    return kernel_footprint(n, d, r, 0);
-  };
-  measure.shuffle = shuffle_kernel;
+  measure.score_kernels = score_kernels<root_of_cosine>;
   return measure;
 }
 

@@ -3,8 +3,8 @@
 //   RBF CKA (Kornblith, Norouzi, Lee and Hinton 2019)     exp(−d² / (2 b² × the median of d²))
 //   Distance correlation (Székely, Rizzo and Bakirov 2007)   d itself, and the cosine's square root
 //
-// The fast path finds the distances in float32, measures their error, and goes back to float64 if
-// the centring would magnify it too much.
+// core/tiles/distance_set.hpp makes their tiles. A recipe that is not tiled gathers those into the
+// whole matrix of kernel_form.hpp, which a shuffle can rearrange.
 #pragma once
 
 #include "core/measures/measure.hpp"

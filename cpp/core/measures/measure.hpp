@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,12 +12,19 @@
 #include "core/pairs/operand.hpp"
 #include "core/pairs/stages.hpp"
 #include "core/sets/factor.hpp"
+#include "core/tiles/kernel_sums.hpp"
 
 namespace svcca {
 
 struct Measure;
 
 constexpr double real(Index count) { return static_cast<double>(count); }
+
+// In place of a score whose operands are too coarse for the recipe's tolerance.
+constexpr double kRefused = std::numeric_limits<double>::quiet_NaN();
+
+// In place of an effective rank that only the scoring will find.
+constexpr double kUnknownUntilScored = std::numeric_limits<double>::quiet_NaN();
 
 // Everything that decides an operand besides the set itself. The two sides of a pair must agree.
 struct Recipe {
@@ -26,8 +34,16 @@ struct Recipe {
   bool few_samples;                // of a measure with two forms, the one that is n × n
   std::vector<double> parameters;  // one for each of measure->parameters
   bool unquantised = false;  // fast, but with no integers: for pairs that those were too coarse for
+  // By core/tiles, for a measure that can. Shuffles, and checkpoints of 0.2.0, have whole matrices.
+  bool tiled = false;
+  bool keeps_tiles = false;  // the operand is its kernel's tiles, which changes no bit of a score
+  Parts parts = {};          // unless whole, each pair gets a score for every subset of the samples
 
   [[nodiscard]] double tolerance() const { return fast ? kFastTolerance : kExactTolerance; }
+  [[nodiscard]] bool in_kernel_tiles() const { return tiled && few_samples; }
+  [[nodiscard]] Index scores_a_pair() const {
+    return parts.whole() ? 2 : static_cast<Index>(parts.subsets.size());
+  }
 };
 
 struct Scores {
@@ -39,6 +55,13 @@ struct Pair {
   const Operand* a;
   const Operand* b;
   std::optional<Scores> scores;  // empty if the operands are too coarse for the recipe's tolerance
+  double* of_subsets = nullptr;  // where a recipe with parts has its scores written instead
+};
+
+// What one pass over the kernels' tiles finds.
+struct KernelScores {
+  Matrix<double> scores;                // subsets × pairs; kRefused where too coarse
+  std::vector<double> effective_ranks;  // for each set
 };
 
 // One thread's part in the pair loop. Its memory grows to the largest pair, which comes first.
@@ -102,6 +125,7 @@ struct Footprint {
   double pairing;    // one thread's work space, for two sets of this shape
   double set_cost;
   double pair_cost;
+  double tile = 0;  // what each thread holds for every set that is scored in one call
 };
 
 // The bytes that it takes to read a set in blocks and multiply them, for a result of some order.
@@ -135,6 +159,9 @@ struct Measure {
   bool whitens = false;      // made of canonical correlations, which saturate when samples are few
   bool takes_basis = false;  // depends only on a set's span, so an orthonormal basis can stand in
   bool quantises = false;    // heeds Recipe::unquantised
+  bool can_keep_tiles = false;  // heeds Recipe::keeps_tiles
+  bool scores_subsets = false;  // heeds Recipe::parts
+  bool checks_values = false;   // its `prepare` throws for a set that is constant or not finite
   Chance chance = Chance::kUnknown;
   Index fewest_samples = 2;
   int revision = 0;  // raise it when old checkpoints of this measure must no longer be used
@@ -142,10 +169,12 @@ struct Measure {
   // Throws std::invalid_argument, worded to follow the set's name, where the measure is undefined.
   Draft (*prepare)(const Input&, const Recipe&, const Job&) = nullptr;
   std::unique_ptr<Scorer> (*scorer)(const Recipe&) = nullptr;
+  // Only for a measure that heeds Recipe::tiled: takes the scorer's place in the kernel form.
+  KernelScores (*score_kernels)(const KernelPairs&, const Recipe&, const Job&) = nullptr;
   Footprint (*footprint)(Index samples, Index features, const Recipe&) = nullptr;
   // Of an exact operand, which must outlive the result.
   Shuffle (*shuffle)(const Operand&, const Recipe&) = shuffle_columns;
-  // Only for a measure with two forms: whether sets of these widths are better off n × n.
+  // Only for a measure with two forms: whether these widths are better off n × n, if not tiled.
   bool (*has_few_samples)(Index samples, const std::vector<Index>& widths) = nullptr;
 };
 

@@ -4,13 +4,23 @@
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
-namespace {
 
-QuantisedBlock some_columns(QuantisedBlock q, Index first, Index count) {
-  return {q.words + first * q.pairs, q.steps + first, q.pairs, count};
+void multiply_quantised_tile(const QuantisedBlocks& a, const QuantisedBlocks& b, Index blocks,
+                             Shape shape, View<float> tile) {
+  const bool upper = shape == Shape::kUpper;
+  const bool many_runs = blocks > kRunOfBlocks;
+  thread_local Matrix<double> total;
+  if (many_runs) fill(total.reshape(tile.rows, tile.cols), 0.0);
+  if (many_runs && upper) fill(tile, 0.F);
+  for (Index block = 0; block < blocks; ++block) {
+    const bool begins_run = block % kRunOfBlocks == 0;
+    const Index next = std::min(block + 1, blocks - 1);
+    kernels().integer_product(a(block), b(block), a(next).words, upper, !begins_run, tile.data,
+                              tile.stride);
+    if (many_runs && ((block + 1) % kRunOfBlocks == 0 || block == next)) add(tile, total);
+  }
+  if (many_runs) copy(total, tile);
 }
-
-}  // namespace
 
 void multiply_quantised(const QuantisedBlocks& a, const QuantisedBlocks& b, Index blocks,
                         Shape shape, View<float> c) {
@@ -24,19 +34,9 @@ void multiply_quantised(const QuantisedBlocks& a, const QuantisedBlocks& b, Inde
     if (shape == Shape::kUpper && row > col) return;
     const View<float> tile = c.row_range(row, std::min(height, c.rows - row))
                                  .columns(col, std::min(width, c.cols - col));
-    thread_local Matrix<double> total;
-    const bool many_runs = blocks > kRunOfBlocks && shape == Shape::kWhole;
-    if (many_runs) fill(total.reshape(tile.rows, tile.cols), 0.0);
-    for (Index block = 0; block < blocks; ++block) {
-      const bool begins = many_runs ? block % kRunOfBlocks == 0 : block == 0;
-      const Index next = std::min(block + 1, blocks - 1);
-      kernels().integer_product(
-          some_columns(a(block), row, tile.rows), some_columns(b(block), col, tile.cols),
-          some_columns(a(next), row, tile.rows).words, shape == Shape::kUpper && row == col,
-          !begins, tile.data, tile.stride);
-      if (many_runs && ((block + 1) % kRunOfBlocks == 0 || block == next)) add(tile, total);
-    }
-    if (many_runs) copy(total, tile);
+    multiply_quantised_tile([&](Index block) { return some_columns(a(block), row, tile.rows); },
+                            [&](Index block) { return some_columns(b(block), col, tile.cols); },
+                            blocks, row == col ? shape : Shape::kWhole, tile);
   });
 }
 

@@ -32,6 +32,7 @@ Operand open_operand(const std::byte* bytes, Index size) {
   };
   const bool sound = h.version == kOperandVersion && h.storage >= Storage::kFloat64 &&
                      h.storage <= Storage::kInt16 && h.samples > 0 && h.columns > 0 &&
+                     h.chosen_block_rows >= 0 && h.chosen_block_rows % 2 == 0 &&
                      fits(h.samples, h.columns) && fits(h.extra_rows, h.extra_cols) &&
                      h.bytes() == size && reinterpret_cast<std::uintptr_t>(bytes) % 8 == 0;
   if (!sound) throw std::invalid_argument("a prepared set is damaged, or from another version");

@@ -33,6 +33,9 @@ struct PerColumn {
   [[nodiscard]] double weighted(double weight) const { return std::min(sum, weight * largest); }
 };
 
+// Rows that share a step. Shorter blocks have shorter columns, and so finer steps.
+constexpr Index quantised_block_rows(Index samples) { return samples <= 1024 ? 128 : 256; }
+
 struct OperandHeader {
   std::int64_t version = kOperandVersion;
   Storage storage = Storage::kFloat64;
@@ -40,18 +43,19 @@ struct OperandHeader {
   Index columns = 0;
   Index extra_rows = 0;
   Index extra_cols = 0;
-  Index rank = 0;             // as reported to the user
-  double effective_rank = 0;  // what sets the chance level, where one is known
-  double mass = 0;            // ‖P‖², Frobenius; the spectral norm is at most 1
-  PerColumn noise;            // the variance of an entry's quantisation error, at most
-  PerColumn drift;            // how far a column can move a nuclear norm by being inexact
-  double log_norm = 0;        // log₂ of the length that a kernel had, in the units of its input
+  Index rank = 0;               // as reported to the user
+  double effective_rank = 0;    // what sets the chance level, where one is known
+  double mass = 0;              // ‖P‖², Frobenius; the spectral norm is at most 1
+  PerColumn noise;              // the variance of an entry's quantisation error, at most
+  PerColumn drift;              // how far a column can move a nuclear norm by being inexact
+  double log_norm = 0;          // log₂ of the length that a kernel had, in the units of its input
+  Index chosen_block_rows = 0;  // of kInt16, if not quantised_block_rows(samples)
 
+  [[nodiscard]] Index block_rows() const {
+    return chosen_block_rows > 0 ? chosen_block_rows : quantised_block_rows(samples);
+  }
   [[nodiscard]] Index bytes() const;
 };
-
-// Rows that share a step. Shorter blocks have shorter columns, and so finer steps.
-constexpr Index quantised_block_rows(Index samples) { return samples <= 1024 ? 128 : 256; }
 
 // A view of an operand's bytes. Byte is std::byte while it is written, and const afterwards.
 template <class Byte>
@@ -72,16 +76,16 @@ class OperandView : public OperandHeader {
     return {at<T>(payload_offset()), columns, samples, columns};
   }
 
-  [[nodiscard]] Index blocks() const { return ceil_div(samples, quantised_block_rows(samples)); }
+  [[nodiscard]] Index blocks() const { return ceil_div(samples, block_rows()); }
   [[nodiscard]] Entry<float>* steps(Index block) const {
     return at<float>(payload_offset()) + block * padded(columns);
   }
   [[nodiscard]] Entry<std::int32_t>* words(Index block) const {
-    const Index before = blocks() + block * quantised_block_rows(samples) / 2;
+    const Index before = blocks() + block * block_rows() / 2;
     return at<std::int32_t>(payload_offset()) + before * padded(columns);
   }
   [[nodiscard]] QuantisedBlock quantised(Index block) const {
-    const Index size = quantised_block_rows(samples);
+    const Index size = block_rows();
     return {words(block), steps(block), ceil_div(std::min(size, samples - block * size), 2),
             columns};
   }

@@ -19,8 +19,9 @@ from svcca._base.runtime import run
 from svcca._judging.resampling import Seed, generator, group_numbers
 from svcca._reading.sets import DEFAULT_VARIANCE, Set, check_values
 from svcca._scoring.alignment import align, whiten_pair
-from svcca._scoring.comparison import Comparison, recipes_for
+from svcca._scoring.comparison import Comparison
 from svcca._scoring.options import check_options
+from svcca._scoring.pair_loop.forms import untiled_forms
 from svcca._scoring.pair_loop.inputs import opened
 from svcca._scoring.pair_loop.recipe import Indices, PairScores, Recipe, Summary
 from svcca._scoring.pair_loop.steps import prepare_sets
@@ -140,7 +141,7 @@ def permutation_test(
         n_samples = sets[0].shape[0]
         classes = _exchangeable(group_numbers(groups, n_samples))
         found, null_scores = _shuffle(
-            sets, recipes_for(sets, options)[0], classes, seeds, workers, report
+            sets, untiled_forms(sets, options.recipe)[0], classes, seeds, workers, report
         )
 
     if aligned is None:
@@ -187,7 +188,7 @@ def _shuffle(
         with opened(sets[0], math.inf) as x, opened(sets[1], math.inf) as y:
             check_values([x, y], job)
             a, b = prepare_sets([x, y], recipe, job)
-        scores, _ = _core.score_pairs([a, b], np.array([[0, 1]]), recipe.to_core(), job)
+        scores = _core.score_pairs([a, b], np.array([[0, 1]]), recipe.to_core(), job)[0]
         ranks = np.array([Summary.of(a).rank, Summary.of(b).rank])
         null_scores = _core.permuted_scores(a, b, recipe.to_core(), classes, seeds, job)
         return PairScores(scores, ranks, np.zeros(2)), null_scores

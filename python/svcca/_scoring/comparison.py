@@ -88,8 +88,8 @@ class Comparison:
 
     def score(self, progress: Progress) -> PairScores:
         """Run the pair loop."""
-        recipes = recipes_for(self.sets, self.options)
-        return score_pairs(self.sets, self.pairs, recipes, self.options.resources, progress)
+        recipe = recipe_for(self.sets, self.options)
+        return score_pairs(self.sets, self.pairs, recipe, self.options.resources, progress)
 
     def arrange(self, found: PairScores) -> Floats:
         """Return the scores in the shape of the result."""
@@ -193,13 +193,6 @@ def is_fast(sets: Sequence[Set], options: Options) -> bool:
     return options.precision == "fast"
 
 
-def recipes_for(sets: Sequence[Set], options: Options) -> list[Recipe]:
-    """Return a recipe for each form that the measure has, the better first.
-
-    The shapes alone decide, so that the memory free at the time changes no bit of a result. The
-    other form is for a budget that the better one cannot meet at all.
-    """
-    samples, widths = zip(*(each.shape for each in sets), strict=True)
-    forms = _core.find_measure(options.recipe.measure).forms(max(samples), widths)
-    fast = is_fast(sets, options)
-    return [dataclasses.replace(options.recipe, fast=fast, few_samples=few) for few in forms]
+def recipe_for(sets: Sequence[Set], options: Options) -> Recipe:
+    """Return the caller's recipe with its precision settled."""
+    return dataclasses.replace(options.recipe, fast=is_fast(sets, options))

@@ -17,10 +17,11 @@ from svcca._base.results import Result
 from svcca._base.runtime import run
 from svcca._base.warning import warn
 from svcca._reading.sets import check_values
-from svcca._scoring.comparison import Comparison, Sets, labelled, recipes_for
+from svcca._scoring.comparison import Comparison, Sets, labelled
 from svcca._scoring.matrix import SimilarityMatrix
 from svcca._scoring.options import check_options
 from svcca._scoring.pair_loop.budget import Demand
+from svcca._scoring.pair_loop.forms import untiled_forms
 from svcca._scoring.pair_loop.inputs import opened
 from svcca._scoring.pair_loop.recipe import Indices, Operand, PairScores
 from svcca._scoring.pair_loop.steps import prepare_sets
@@ -146,7 +147,7 @@ def _in_order(sets: Any, labels: tuple[Hashable, ...], argument: str) -> dict[Ha
 
 def _measure(batch: Comparison) -> _Kernels:
     sets, workers = batch.sets, batch.options.resources.workers
-    recipe, n = recipes_for(sets, batch.options)[0], sets[0].shape[0]
+    recipe, n = untiled_forms(sets, batch.options.recipe)[0], sets[0].shape[0]
     demand = Demand(sets, recipe)
     require_memory(demand.at_once(workers), demand.describe())
     operands: dict[int, Operand] = {}

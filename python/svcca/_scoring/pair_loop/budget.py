@@ -20,9 +20,9 @@ _WORTH_A_THREAD = 1e6  # multiplications for a set; on less, threads only fight 
 _OVERHEAD_OF_A_PAIR = 1e6  # as multiplications
 
 
-def pair_bytes(count: int) -> int:
+def pair_bytes(count: int, scores_a_pair: int = 2) -> int:
     """Return the memory for some pairs: indices, scores, tiling and one tile's schedule."""
-    return 80 * count + 48 * min(count, MOST_PAIRS_A_TILE)
+    return (64 + 8 * scores_a_pair) * count + 24 * scores_a_pair * min(count, MOST_PAIRS_A_TILE)
 
 
 @dataclass(frozen=True)
@@ -72,38 +72,41 @@ class Demand:
     def __init__(self, sets: Sequence[Set], recipe: Recipe, ranks: Sequence[int] = ()) -> None:
         kinds = list(zip((each.shape for each in sets), ranks or [0] * len(sets), strict=True))
         known = {kind: recipe.footprint(*kind) for kind in set(kinds)}
-        self._sets = sets
+        self.sets = sets
+        self.recipe = recipe
         self._tiny = max(size.set_cost for size in known.values()) < _WORTH_A_THREAD
         self.cost = max(max(size.set_cost, size.pair_cost) for size in known.values())
         self._operands = [known[kind].operand for kind in kinds]
         self._preparing = max(size.preparing for size in known.values())
         self._pairing = max(size.pairing for size in known.values())
+        self._tile = max(size.tile for size in known.values())
 
     def at_once(self, workers: int) -> float:
         """Return the bytes it takes with every set open and prepared, and nothing released."""
-        inputs = sum(reading_bytes(each, math.inf) for each in self._sets)
-        work = max(self._preparing * min(workers, len(self._sets)), self._pairing * workers)
+        inputs = sum(reading_bytes(each, math.inf) for each in self.sets)
+        pairing = self._pairing + self._tile * len(self.sets)
+        work = max(self._preparing * min(workers, len(self.sets)), pairing * workers)
         return inputs + sum(self._operands) + work
 
     def least(self) -> float:
         """Return the bytes it takes to work on one set, and then one pair, at a time."""
-        pair = self._pairing + sum(sorted(self._operands)[-2:])
+        pair = self._pairing + 2 * self._tile + sum(sorted(self._operands)[-2:])
         return max(self._one_set(_LEAST_WINDOW), pair)
 
     def preparing(self, room: float, workers: int) -> tuple[Share, float]:
         """Share out `room` for preparing; also return how much of an input may stay mapped."""
         window = max(min(room / workers - self._one_set(0), room / workers / 4), _LEAST_WINDOW)
         each = self._one_set(window)
-        threads = int(max(min(room / each, workers, 1 if self._tiny else len(self._sets)), 1))
+        threads = int(max(min(room / each, workers, 1 if self._tiny else len(self.sets)), 1))
         return Share(threads, room - threads * each), window
 
     def describe(self) -> str:
         """Say what is being done, for an error."""
-        samples, features = max(each.shape for each in self._sets)
-        return f"comparing {len(self._sets):,} sets of up to {samples:,} × {features:,}"
+        samples, features = max(each.shape for each in self.sets)
+        return f"comparing {len(self.sets):,} sets of up to {samples:,} × {features:,}"
 
     def _one_set(self, window: float) -> float:
-        sizes = zip(self._sets, self._operands, strict=True)
+        sizes = zip(self.sets, self._operands, strict=True)
         return self._preparing + max(size + reading_bytes(each, window) for each, size in sizes)
 
 
@@ -114,13 +117,16 @@ class Pairing:
         kinds = {(sets[i].shape, summary.rank) for i, summary in summaries.items() if summary.rank}
         sizes = [recipe.footprint(*kind) for kind in kinds]
         self.work = max(size.pairing for size in sizes)
+        self.tile = max(size.tile for size in sizes)  # what each thread holds for every set
         self.cost = max(size.pair_cost for size in sizes) + _OVERHEAD_OF_A_PAIR
+        self._shares_kernels = recipe.shares_kernels
         self._sizes = sorted((summary.size for summary in summaries.values()), reverse=True)
 
     def share(self, room: float, workers: int) -> Share:
         """Use as many threads as leave room for a tile that gives each of them a pair."""
         for threads in range(workers, 1, -1):
-            tile = sum(self._sizes[: 2 * math.ceil(math.sqrt(threads))])
-            if threads * self.work + tile <= room:
+            # All the threads work on the same pairs if those share their sets' kernels.
+            count = 2 if self._shares_kernels else 2 * math.ceil(math.sqrt(threads))
+            if threads * (self.work + count * self.tile) + sum(self._sizes[:count]) <= room:
                 return Share(threads, room - threads * self.work)
         return Share(1, room - self.work)

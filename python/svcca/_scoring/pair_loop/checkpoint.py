@@ -28,7 +28,7 @@ _MAGIC = b"SVCCACKP"
 _HEADER = struct.Struct("<8sQ32s")  # magic, version, checksum
 _COUNT = struct.Struct("<Q")
 _SET = np.dtype([("digest", "V32"), ("rank", "<i8"), ("effective_rank", "<f8")])
-_PAIR = np.dtype([("sets", "<u4", 2), ("scores", "<f8", 2)])
+_SECONDS_BETWEEN_SAVES = 2.0  # within one tile
 _ABANDONED_SECONDS = 600  # a younger temporary file may belong to a run that is still alive
 
 
@@ -40,14 +40,29 @@ class Checkpoint:
         key = hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()
         self._root = root
         self._folder = root / f"v{_VERSION}-{recipe.measure}-{key[:32]}"
+        self._operands = self._folder / ("kernels" if recipe.keeps_tiles else "bases")
+        self._pair = np.dtype([("sets", "<u4", 2), ("scores", "<f8", recipe.scores_a_pair)])
+
+    def knows_any(self, digests: Sequence[bytes]) -> bool:
+        """Tell whether it holds an operand or a score of any of these sets."""
+        if any((self._operands / digest.hex()).exists() for digest in digests):
+            return True
+        ours = set(digests)
+        return any(not ours.isdisjoint(map(bytes, sets["digest"])) for sets, _ in self._tiles())
+
+    def progress_of(self, tile: Tile, digests: Sequence[bytes]) -> "TileProgress":
+        """Return the place for the sums of a tile that is under way."""
+        key = hashlib.sha256(b"".join(digests[i] for i in tile.members))
+        key.update(tile.pairs.astype("<i8").tobytes())
+        return TileProgress(self, self._folder / "sums" / key.hexdigest())
 
     def load_operand(self, digest: bytes) -> Operand | None:
         """Return the operand of the set with this digest, if it is there and sound."""
-        return self._read(self._folder / "bases" / digest.hex())
+        return self._read(self._operands / digest.hex())
 
     def save_operand(self, digest: bytes, operand: Operand) -> None:
         """Keep the operand of the set with this digest."""
-        self._write(self._folder / "bases" / digest.hex(), operand.data)
+        self._write(self._operands / digest.hex(), operand.data)
 
     def save_tile(
         self, tile: Tile, scores: Floats, digests: Sequence[bytes], known: PairScores
@@ -57,10 +72,11 @@ class Checkpoint:
         sets["digest"] = [digests[i] for i in tile.members]
         sets["rank"] = known.ranks[tile.members]
         sets["effective_rank"] = known.effective_ranks[tile.members]
-        pairs = np.empty(len(scores), _PAIR)
+        pairs = np.empty(len(scores), self._pair)
         pairs["sets"], pairs["scores"] = tile.pairs, scores
         payload = _COUNT.pack(len(sets)) + sets.tobytes() + pairs.tobytes()
         self._write(self._folder / "tiles" / hashlib.sha256(payload).hexdigest(), payload)
+        self.progress_of(tile, digests).discard()
 
     def recall(
         self, digests: Sequence[bytes], pairs: Indices, into: PairScores
@@ -104,7 +120,7 @@ class Checkpoint:
             if (payload := self._read(path)) is not None:
                 (count,) = _COUNT.unpack_from(payload.data)
                 end = _COUNT.size + count * _SET.itemsize
-                yield payload[_COUNT.size : end].view(_SET), payload[end:].view(_PAIR)
+                yield payload[_COUNT.size : end].view(_SET), payload[end:].view(self._pair)
 
     def _header(self, path: Path, payload: bytes | memoryview) -> bytes:
         checksum = hashlib.sha256(path.relative_to(self._root).as_posix().encode())
@@ -129,6 +145,33 @@ class Checkpoint:
         except OSError as error:
             advice = "while writing the checkpoint; what was finished is kept for the next run"
             raise OSError(error.errno, f"{error.strerror} {advice}", str(self._root)) from None
+
+
+class TileProgress:
+    """The sums so far of the core's passes over a tile's kernels, one for each count of samples."""
+
+    def __init__(self, checkpoint: Checkpoint, stem: Path) -> None:
+        self.seconds_between_saves = _SECONDS_BETWEEN_SAVES
+        self._checkpoint = checkpoint
+        self._stem = stem
+
+    def load(self, samples: int) -> Floats:
+        """Return the sums that were saved last, which are none if the pass has not begun."""
+        payload = self._checkpoint._read(self._path(samples))
+        return np.zeros(0) if payload is None else payload.view("<f8")
+
+    def save(self, samples: int, sums: Floats) -> None:
+        """Keep the sums so far."""
+        self._checkpoint._write(self._path(samples), sums.astype("<f8").tobytes())
+
+    def discard(self) -> None:
+        """Remove the sums of a tile that is finished."""
+        for path in self._stem.parent.glob(f"{self._stem.name}-*"):
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+    def _path(self, samples: int) -> Path:
+        return self._stem.with_name(f"{self._stem.name}-{samples}")
 
 
 def make_folder(root: Path) -> None:

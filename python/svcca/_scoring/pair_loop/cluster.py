@@ -10,16 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 import svcca._core as _core
-from svcca._base.arrays import Floats
 from svcca._base.paging import release
 from svcca._base.runtime import run
 from svcca._base.sizes import format_size
 from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.budget import Budget, Demand, Pairing
-from svcca._scoring.pair_loop.checkpoint import Checkpoint
+from svcca._scoring.pair_loop.checkpoint import Checkpoint, TileProgress
 from svcca._scoring.pair_loop.inputs import StoredSet
-from svcca._scoring.pair_loop.recipe import Indices, Operand, Recipe, Summary, aligned
-from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand
+from svcca._scoring.pair_loop.recipe import Indices, Operand, Recipe, Summary, TileScores, aligned
+from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand, score_tile
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
 T = TypeVar("T")
@@ -114,19 +113,30 @@ class Cluster:
 
     def limits(self, pairing: Pairing, pairs: int) -> Limits:
         """See `Runner`."""
-        most = max(int(_WORK_A_TASK / pairing.cost), _LEAST_PAIRS_A_TASK)
-        even = max(pairs // (_TASKS_A_THREAD * self._threads), 1)
-        return Limits(_SHARE_FOR_A_TILE * (self._room - pairing.work), min(most, even))
+        if self._recipe.shares_kernels:
+            # Each task makes its sets' kernels anew, so there are no more of them than threads.
+            most = math.ceil(pairs / self._threads)
+        else:
+            worthwhile = max(int(_WORK_A_TASK / pairing.cost), _LEAST_PAIRS_A_TASK)
+            even = max(pairs // (_TASKS_A_THREAD * self._threads), 1)
+            most = min(worthwhile, even)
+        room = _SHARE_FOR_A_TILE * (self._room - pairing.work)
+        return Limits(room, most, math.ceil(pairing.tile))
 
-    def score(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Floats]]:
+    def score(
+        self, tiles: Iterable[Tile], digests: Sequence[bytes], checkpoint: Checkpoint | None
+    ) -> Iterator[tuple[Tile, TileScores]]:
         """See `Runner`."""
         tasks = {}
         for tile in tiles:
             operands = [self._operands[i] for i in tile.members]
-            tasks[self._submit("tile", _score, tile.pairs, self._recipe, *operands)] = tile
-        for tile, scores in self._results(tasks):
-            yield tile, scores
-            self._advance(int(np.count_nonzero(~np.isnan(scores[:, 0]))))
+            progress = checkpoint.progress_of(tile, digests) if checkpoint else None
+            arguments = tile.pairs, self._recipe, progress, *operands
+            tasks[self._submit("tile", _score, *arguments)] = tile
+        for tile, found in self._results(tasks):
+            yield tile, found
+            refused = 0 if self._recipe.part_sizes else np.isnan(found.scores[:, 0]).sum()
+            self._advance(len(tile.pairs) - int(refused))
 
     def advance(self, count: int) -> None:
         """See `Runner`."""
@@ -219,6 +229,8 @@ def _prepare(
     return run(lambda job: obtain_operand(whole.set, window, recipe, key, checkpoint, job), cost=0)
 
 
-def _score(pairs: Indices, recipe: Recipe, *operands: Operand) -> Floats:
+def _score(
+    pairs: Indices, recipe: Recipe, progress: TileProgress | None, *operands: Operand
+) -> TileScores:
     ready = [aligned(operand) for operand in operands]
-    return run(lambda job: _core.score_pairs(ready, pairs, recipe.to_core(), job)[0], cost=0)
+    return run(lambda job: score_tile(ready, pairs, recipe, job, 1, progress), cost=0)

@@ -4,17 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-import numpy as np
-
 import svcca._core as _core
-from svcca._base.arrays import Floats
 from svcca._base.machine import return_freed_memory
 from svcca._reading.sets import Set, check_values
 from svcca._scoring.pair_loop.budget import Demand, Pairing
-from svcca._scoring.pair_loop.checkpoint import Checkpoint
-from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary
+from svcca._scoring.pair_loop.checkpoint import Checkpoint, TileProgress
+from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary, TileScores
 from svcca._scoring.pair_loop.shelf import Shelf
-from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand, prepare_sets
+from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand, prepare_sets, score_tile
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
 T = TypeVar("T")
@@ -34,6 +31,7 @@ class Local:
         self._sets, self._recipe, self._room, self._job = sets, recipe, room, job
         self._threads, self._saving = job.workers, False
         self._demand = demand
+        self._limits = Limits(math.inf, 0)
         # Left to itself, the allocator may keep as much again as is in use.
         self._tight = room < math.inf and room < 2 * demand.at_once(job.workers)
         self._plain = not self._tight and not recipe.lenient and all(type(s) is Set for s in sets)
@@ -46,7 +44,9 @@ class Local:
     def inspect(self, *, hashed: bool) -> list[bytes]:
         """See `Runner`."""
         if self._plain and not hashed:
-            check_values(self._sets, self._job)
+            # Where preparing is quick, its own first pass finds a bad set soon enough.
+            if not _core.find_measure(self._recipe.measure).checks_values:
+                check_values(self._sets, self._job)
             return [b""] * len(self._sets)
         share, window = self._demand.preparing(self._room, self._job.workers)
         return _on_threads(
@@ -69,7 +69,7 @@ class Local:
             return Summary.of(operand)
 
         if self._plain and not checkpoint:
-            operands = prepare_sets([sets[i] for i in wanted], recipe, job)
+            operands = self._prepare_together([sets[i] for i in wanted])
             return {i: keep(i, operand) for i, operand in zip(wanted, operands, strict=True)}
 
         share, window = self._demand.preparing(self._room, job.workers)
@@ -93,16 +93,21 @@ class Local:
 
     def limits(self, pairing: Pairing, pairs: int) -> Limits:
         """See `Runner`."""
-        self._threads, self._shelf.capacity = pairing.share(self._room, self._job.workers)
-        if not self._saving:
-            return Limits(self._shelf.capacity, pairs)
-        each = max(int(_WORK_BETWEEN_SAVES / pairing.cost), _LEAST_PAIRS_A_THREAD)
-        return Limits(self._shelf.capacity, each * self._threads)
+        self._threads, room = pairing.share(self._room, self._job.workers)
+        # Smaller tiles would make the same kernels again, so such a tile saves its own progress.
+        if self._saving and not self._recipe.shares_kernels:
+            each = max(int(_WORK_BETWEEN_SAVES / pairing.cost), _LEAST_PAIRS_A_THREAD)
+            pairs = each * self._threads
+        self._limits = Limits(room, pairs, math.ceil(self._threads * pairing.tile))
+        return self._limits
 
-    def score(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Floats]]:
+    def score(
+        self, tiles: Iterable[Tile], digests: Sequence[bytes], checkpoint: Checkpoint | None
+    ) -> Iterator[tuple[Tile, TileScores]]:
         """See `Runner`."""
         for tile in tiles:
-            yield tile, self._score(tile)
+            progress = checkpoint.progress_of(tile, digests) if checkpoint else None
+            yield tile, self._score(tile, progress)
 
     def advance(self, count: int) -> None:
         """See `Runner`."""
@@ -112,19 +117,17 @@ class Local:
         """See `Runner`."""
         self._shelf.close()
 
-    def _score(self, tile: Tile) -> Floats:
-        operands, recipe = self._shelf.take(tile.members.tolist()), self._recipe.to_core()
-        if self._threads == self._job.workers:
-            return _core.score_pairs(operands, tile.pairs, recipe, self._job)[0]
+    def _prepare_together(self, sets: Sequence[Set]) -> list[Operand]:
+        try:
+            return prepare_sets(sets, self._recipe, self._job)
+        except ValueError:
+            check_values(sets, self._job)  # names the first bad set, and the place in it
+            raise
 
-        # The core would give each of the job's threads a pair, and so a work space, of its own.
-        def score_one(p: int) -> Floats:
-            pair = [operands[i] for i in tile.pairs[p]]
-            return _core.score_pairs(pair, np.array([[0, 1]]), recipe, self._job)[0]
-
-        return np.concatenate(
-            _on_threads(score_one, range(len(tile.pairs)), self._threads, self._job)
-        )
+    def _score(self, tile: Tile, progress: TileProgress | None) -> TileScores:
+        self._shelf.capacity = self._limits.bytes - len(tile.members) * self._limits.bytes_a_set
+        operands = self._shelf.take(tile.members.tolist())
+        return score_tile(operands, tile.pairs, self._recipe, self._job, self._threads, progress)
 
 
 def _on_threads(

@@ -31,11 +31,38 @@ class Recipe:
     few_samples: bool = False
     unquantised: bool = False  # fast, but in float32: for pairs that integers were too coarse for
     lenient: bool = False  # a set that cannot be prepared is passed over
+    tiled: bool = False  # a tile at a time, with no whole matrix; see forms.py
+    keeps_tiles: bool = False  # the operand is its kernel's tiles, which changes no bit of a score
+    # If given, the samples are cut into consecutive parts of these sizes, and each pair gets a
+    # score for every subset of the parts. Bit p of a subset is set if part p belongs.
+    part_sizes: tuple[int, ...] = ()
+    subsets: tuple[int, ...] = ()
+
+    @property
+    def scores_a_pair(self) -> int:
+        """One for each subset, or else one in each direction."""
+        return len(self.subsets) or 2
+
+    @property
+    def shares_kernels(self) -> bool:
+        """Whether each call that scores some pairs must make the kernels of their sets anew."""
+        return self.tiled and self.few_samples and not self.keeps_tiles
 
     def to_core(self) -> _core.Recipe:
         """Return the core's form of it."""
-        fields = self.measure, self.variance, self.rank, self.fast, self.few_samples
-        return _core.Recipe(*fields, dict(self.parameters), self.unquantised)
+        return _core.Recipe(
+            self.measure,
+            self.variance,
+            self.rank,
+            self.fast,
+            self.few_samples,
+            dict(self.parameters),
+            self.unquantised,
+            self.tiled,
+            self.keeps_tiles,
+            self.part_sizes,
+            self.subsets,
+        )
 
     def identity(self) -> dict[str, object]:
         """Return what tells its operands from those of any other recipe.
@@ -48,6 +75,9 @@ class Recipe:
             "standardize": self.standardize,
             "unquantised": self.unquantised,
             "parameters": self.parameters,
+            "tiled": self.tiled,
+            "part_sizes": self.part_sizes,
+            "subsets": self.subsets,
             "revision": _core.find_measure(self.measure).revision,
         }
         first["variance"] = None if self.rank else self.variance
@@ -66,7 +96,7 @@ class Recipe:
     def finer(self) -> "Recipe":
         """Return the recipe by which to redo the pairs that this one refuses."""
         halfway = not self.unquantised and _core.find_measure(self.measure).quantises
-        return dataclasses.replace(self, fast=halfway, unquantised=halfway, lenient=False)
+        return dataclasses.replace(self, fast=halfway, unquantised=halfway)
 
     def footprint(self, shape: tuple[int, int], rank: int = 0) -> _core.Footprint:
         """Return bounds on the memory for a set; they are tighter once its rank is known."""
@@ -79,7 +109,7 @@ class Summary(NamedTuple):
 
     size: int
     rank: int
-    effective_rank: float
+    effective_rank: float  # NaN if only the scoring will find it
     fault: str = ""
 
     @classmethod
@@ -91,11 +121,20 @@ class Summary(NamedTuple):
         return cls(operand.nbytes, header.rank, header.effective_rank)
 
 
+class TileScores(NamedTuple):
+    """What one call of the core's pair loop finds."""
+
+    scores: Floats  # as in PairScores
+    effective_ranks: Floats  # (sets of the tile,)
+
+
 @dataclass
 class PairScores:
     """Scores, and what is reported of each set. A rank of 0 is not known, or that of a fault."""
 
-    scores: Floats  # (pairs, 2): the first set against the second, and the second against the first
+    # (pairs, 2): the first set against the second, and the second against the first. For a recipe
+    # with parts, (pairs, subsets).
+    scores: Floats
     ranks: Indices  # (sets,)
     effective_ranks: Floats  # (sets,)
     faults: dict[int, str] = dataclasses.field(default_factory=dict)  # by set

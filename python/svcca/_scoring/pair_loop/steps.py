@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 import svcca._core as _core
-from svcca._base.arrays import Floats
 from svcca._reading.sets import Set, check_values
 from svcca._scoring.pair_loop.budget import Pairing
-from svcca._scoring.pair_loop.checkpoint import Checkpoint
+from svcca._scoring.pair_loop.checkpoint import Checkpoint, TileProgress
 from svcca._scoring.pair_loop.inputs import digest, opened
-from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary
+from svcca._scoring.pair_loop.recipe import Indices, Operand, Recipe, Summary, TileScores
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
 
@@ -30,8 +29,10 @@ class Runner(Protocol):
     def limits(self, pairing: Pairing, pairs: int) -> Limits:
         """Settle how so many pairs will be worked, and return the largest tile for that."""
 
-    def score(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Floats]]:
-        """Yield each tile with its scores, in any order."""
+    def score(
+        self, tiles: Iterable[Tile], digests: Sequence[bytes], checkpoint: Checkpoint | None
+    ) -> Iterator[tuple[Tile, TileScores]]:
+        """Yield each tile with its scores, in any order. A long one may save its progress."""
 
     def advance(self, count: int) -> None:
         """Count steps as done. `prepare` and `score` count their own, but not refused pairs."""
@@ -82,3 +83,18 @@ def prepare_sets(sets: Sequence[Set], recipe: Recipe, job: _core.Job) -> list[Op
     """Return the operands of open sets whose values are sound."""
     inputs = [each.to_core(recipe.standardize) for each in sets]
     return _core.prepare_sets(inputs, [each.name for each in sets], recipe.to_core(), job)
+
+
+def score_tile(
+    operands: Sequence[Operand],
+    pairs: Indices,
+    recipe: Recipe,
+    job: _core.Job,
+    threads: int,
+    progress: TileProgress | None,
+) -> TileScores:
+    """Score some pairs of operands, with a work space for each of `threads`."""
+    scores, _, effective_ranks = _core.score_pairs(
+        operands, pairs, recipe.to_core(), job, threads, progress
+    )
+    return TileScores(scores, effective_ranks)

@@ -14,6 +14,7 @@ class Limits(NamedTuple):
 
     bytes: float
     pairs: int
+    bytes_a_set: int = 0  # what scoring takes for each set, besides its operand
 
 
 class Tile(NamedTuple):
@@ -33,6 +34,7 @@ def cut(pairs: Indices, sizes: Indices, limits: Limits) -> Iterator[Tile]:
     """
     if not len(pairs):
         return
+    sizes = np.where(sizes > 0, sizes + limits.bytes_a_set, 0)
     if len(pairs) <= limits.pairs and sizes.sum() <= limits.bytes:
         yield _tile(np.arange(len(pairs)), pairs)
         return

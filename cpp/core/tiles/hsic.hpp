@@ -1,0 +1,31 @@
+// HSIC, the inner product of two centred kernels, from that of the kernels as they are.
+//
+// For m samples, let K and L have row sums u and v, and diagonals k and l. Then
+//
+//   biased     ⟨K, L⟩ − 2 ⟨u, v⟩ / m + Σu Σv / m²
+//   unbiased   ⟨K, L⟩ − ⟨k, l⟩ − 2 ⟨u − k, v − l⟩ / (m − 2) + Σ(u − k) Σ(v − l) / ((m − 1)(m − 2))
+//
+// The second is the estimator of Song et al. 2012. A whole set is centred, so its row sums are
+// zero. A subset of it is not, and its row sums are noted with the operand.
+#pragma once
+
+#include "core/sets/centred.hpp"
+#include "core/tiles/notes.hpp"
+
+namespace svcca {
+
+// Fills the operand's columns of row sums: for sample i of a subset, ⟨xᵢ, Σ xⱼ⟩ over that subset.
+void note_row_sums(const Centred& x, const PartLayout& layout, const Draft& draft, const Job& job);
+
+// Fills the column of shares that U-centre the kernel, from its row sums without the diagonal, and
+// returns how much they lower its squared norm.
+double note_unbiased_shares(const std::vector<double>& row_sums, const Draft& draft);
+
+// `product` is ⟨K, L⟩ over the subset.
+double hsic(double product, const Operand& a, const Operand& b, const PartLayout& layout,
+            Index subset, bool unbiased);
+
+// The trace of a set's kernel over a subset.
+double trace_within(const Operand& a, const PartLayout& layout, Index subset);
+
+}  // namespace svcca

@@ -1,0 +1,58 @@
+// Inner products of n × n kernels that are never held whole. This header introduces its folder.
+//
+// CKA and its relatives are cosines ⟨K, L⟩ / ‖K‖ ‖L‖ between the kernels of two sets. There are two
+// forms of the work, and both go a tile at a time:
+//
+//   kernel form    One tile of every set's kernel is made, its part is added to the sums of all the
+//   (this file)    pairs, and it is forgotten. That takes n² d / 2 multiplications a set, and next
+//                  to none a pair.
+//   feature form   For linear kernels, ⟨K, L⟩ = ‖XᵀY‖². That takes n d² a pair (feature_sums.hpp).
+//
+// linear_set.hpp and distance_set.hpp store a set for these, with the numbers of notes.hpp.
+// tile_product.hpp makes one tile, tile_grid.hpp shares the tiles among threads, and
+// dot_products.hpp multiplies them with each other. parts.hpp lets one pass serve many subsets of
+// the samples, which hsic.hpp then centres. The folder may use core/pairs and all below it.
+#pragma once
+
+#include "core/pairs/operand.hpp"
+#include "core/tiles/dot_products.hpp"
+#include "core/tiles/tile_grid.hpp"
+
+namespace svcca {
+
+// Returns one tile of a set's kernel, as tile_at and fold_diagonal leave it. The tile may be made
+// in `room`, or lie elsewhere already.
+template <class T>
+using TileSource = std::function<const T*(const Operand& set, const KernelTile& tile, T* room)>;
+
+// Where a long pass keeps its sums, so that a later one can go on from there to the same bits.
+// A state is the number of finished tiles, followed by the sums.
+struct SavedSums {
+  double seconds_between_saves;
+  std::function<std::vector<double>(Index samples)> load;  // empty if there is none
+  std::function<void(Index samples, const std::vector<double>& state)> save;
+};
+
+// Some sets with the same samples, and the pairs of them that are wanted.
+struct KernelPairs {
+  std::vector<const Operand*> sets;
+  std::vector<IndexPair> pairs;
+  int at_once;                          // the threads that may each hold a tile of every set
+  std::function<void(double)> reached;  // is told the share of the work that is done
+  const SavedSums* saved = nullptr;
+};
+
+// Each has a row for every subset of the samples.
+struct KernelSums {
+  Matrix<double> own;    // ‖K‖², for each set
+  Matrix<double> cross;  // ⟨K, L⟩, for each pair
+};
+
+template <class T>
+KernelSums sum_kernel_products(const KernelPairs& wanted, const PartLayout& layout,
+                               const TileSource<T>& source, Summing summing, const Job& job);
+
+// What one thread holds for each set, in bytes, for entries of some size.
+double kernel_tile_bytes(Index samples, Index entry_bytes);
+
+}  // namespace svcca

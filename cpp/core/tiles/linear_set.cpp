@@ -1,0 +1,313 @@
+#include "core/tiles/linear_set.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/pairs/encode.hpp"
+#include "core/tiles/kernel_sketch.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace svcca {
+namespace {
+
+// The standard deviation that one set's integers may add to a score, by the bound. Two such sets,
+// charged at kDeviations, leave a quarter of the tolerance to the rounding of float32 sums.
+constexpr double kAllowedDeviation = 1e-6;
+
+// σ² over the squared length of a block, and over the square of its largest entry.
+constexpr double kNoiseOfBlock = 0x1p-33;
+constexpr double kNoiseOfEntry = 0x1p-32;
+
+// Copies may add this share to a set's width; beyond it, float32 is nearly as fast.
+constexpr double kMostCopied = 0.5;
+
+// Under this many multiplications, choosing and rounding cost more than integers save.
+constexpr double kLeastWorkInIntegers = 5e7;
+
+constexpr Index kShortestBlock = 32;
+constexpr Index kLongestBlock = 256;
+
+double as_real(Index count) { return static_cast<double>(count); }
+
+Index widest_with_copies(Index features) {
+  return features + static_cast<Index>(kMostCopied * as_real(features));
+}
+
+// Fills out with the samples at some places, and with zeros for padding. Notes their lengths.
+template <class T>
+void load_places(const Centred& x, const LinearPlan& plan, Index first, View<T> out,
+                 const Draft& draft) {
+  const Range samples = plan.layout.samples_at({first, out.cols});
+  if (samples.count > 0) x.load<T>(0, samples.first, out.columns(0, samples.count));
+  fill(out.columns(samples.count, out.cols - samples.count), T{});
+  if (plan.columns == 0) return;
+  double* lengths = noted_column(draft, kLengthColumn) + first;
+  for (Index i = 0; i < samples.count; ++i) {
+    lengths[i] = real_kernels<T>().dot(out.col(i), out.col(i), out.rows);
+  }
+}
+
+Draft draft_for(const Centred& x, const LinearPlan& plan, const OperandHeader& shape) {
+  return draft_with_notes(shape, x.input.samples, plan.layout.places, plan.columns);
+}
+
+// The largest σ² that keeps the set within kAllowedDeviation.
+double allowed_noise(const Centred& x, const LinearPlan& plan, const Job& job) {
+  const KernelSketch sketch = sketch_kernel(x, job);
+  const double kept = plan.unbiased ? sketch.off_diagonal : sketch.whole;
+  return kAllowedDeviation * kAllowedDeviation * kept / (4 * std::sqrt(sketch.whole));
+}
+
+// How many copies of each feature bring its noise under what is allowed. Empty if too many.
+std::vector<Index> count_copies(const std::vector<double>& noise, double allowed) {
+  const auto most = as_real(widest_with_copies(static_cast<Index>(noise.size())));
+  std::vector<Index> copies;
+  double total = 0;
+  for (const double variance : noise) {
+    const double count = std::max(std::ceil(variance / allowed), 1.0);
+    total += count;
+    if (!(total <= most)) return {};
+    copies.push_back(static_cast<Index>(count));
+  }
+  return copies;
+}
+
+std::vector<double> squared_lengths_times(const Centred& x, double factor) {
+  std::vector<double> values(x.input.features);
+  for (Index j = 0; j < x.input.features; ++j) values[j] = factor * x.length(j) * x.length(j);
+  return values;
+}
+
+// One column of the stored set: a feature, or one of its copies.
+struct Copy {
+  Index feature;
+  float weight;
+};
+
+// Each feature once and in order, and then the further copies.
+std::vector<Copy> list_copies(const std::vector<Index>& counts) {
+  const auto features = static_cast<Index>(counts.size());
+  std::vector<Copy> copies;
+  for (Index j = 0; j < features; ++j) {
+    copies.push_back({j, static_cast<float>(1 / std::sqrt(as_real(counts[j])))});
+  }
+  for (Index j = 0; j < features; ++j) copies.insert(copies.end(), counts[j] - 1, Copy(copies[j]));
+  return copies;
+}
+
+// Different sets get different dither, so that their errors are independent of each other too.
+std::uint32_t dither_seed(const Centred& x) {
+  std::uint32_t seed = 0;
+  for (Index j = 0; j < x.input.features; ++j) {
+    seed = seed * 0x01000193U + static_cast<std::uint32_t>(x.length(j) * 0x1p31);
+  }
+  return seed;
+}
+
+PerColumn noise_of_steps(const Draft& draft) {
+  return noise_of({draft.steps(0), draft.columns, draft.blocks(), padded(draft.columns)});
+}
+
+// The kernel form ------------------------------------------------------------------------------
+
+// Deals the copies to the blocks from the longest down, so that all blocks are about as long.
+std::vector<Copy> deal_to_blocks(const Centred& x, std::vector<Copy> copies, Index block_rows) {
+  const auto length = [&](const Copy& copy) { return x.length(copy.feature) * copy.weight; };
+  std::stable_sort(copies.begin(), copies.end(),
+                   [&](const Copy& a, const Copy& b) { return length(a) > length(b); });
+  const auto depth = static_cast<Index>(copies.size());
+  std::vector<Copy> dealt(depth);
+  auto next = copies.begin();
+  for (Index row = 0; row < block_rows; ++row) {
+    for (Index at = row; at < depth; at += block_rows) dealt[at] = *next++;
+  }
+  return dealt;
+}
+
+// Rounds 16 samples at a time, each block of each on a step of its own. Empty if a step is too
+// large.
+std::optional<Draft> round_samples(const Centred& x, const LinearPlan& plan,
+                                   const std::vector<Copy>& copies, Index block_rows,
+                                   double allowed, const Job& job) {
+  const Index d = x.input.features;
+  const Index places = plan.layout.places;
+  OperandHeader shape = shaped(Storage::kInt16, static_cast<Index>(copies.size()), places);
+  shape.chosen_block_rows = block_rows;
+  Draft draft = draft_for(x, plan, shape);
+  const std::uint32_t seed = dither_seed(x);
+  const auto largest_step = static_cast<float>(2 * std::sqrt(allowed));
+  std::atomic<bool> too_coarse{false};
+
+  share_range(places, kStripSamples, [&](Index start, Index size, int) {
+    Matrix<float> samples;
+    samples.reshape_padded(d, kPanel);
+    const Matrix<float> turned(kPanel, padded(d));
+    const Matrix<float> block(kPanel, block_rows);
+    std::array<float, kPanel> squares{};
+    for (Index first = start; first < start + size && !too_coarse; first += kPanel) {
+      job.throw_if_cancelled();
+      load_places<float>(x, plan, first, samples, draft);
+      for (Index j = 0; j < d; j += kPanel) {
+        kernels().f32.turn_square(&samples(j, 0), samples.stride, turned.col(j));
+      }
+      for (Index b = 0; b < draft.blocks(); ++b) {
+        const Index rows = std::min(block_rows, draft.samples - b * block_rows);
+        for (Index k = 0; k < rows; ++k) {
+          const Copy copy = copies[b * block_rows + k];
+          std::array<float, kPanel> row{};
+          std::copy_n(turned.col(copy.feature), kPanel, row.begin());
+          for (float& value : row) value *= copy.weight;
+          std::copy_n(row.begin(), kPanel, block.col(k));
+        }
+        float* steps = draft.steps(b) + first;
+        quantise_block(block.columns(0, rows), seed + first / kPanel * draft.blocks() + b,
+                       draft.words(b) + first * ceil_div(rows, 2), steps, squares.data());
+        if (*std::max_element(steps, steps + kPanel) > largest_step) too_coarse = true;
+      }
+    }
+  });
+  if (too_coarse) return std::nullopt;
+  draft.noise = noise_of_steps(draft);
+  return draft;
+}
+
+std::optional<Draft> kernel_form_in_integers(const Centred& x, const LinearPlan& plan,
+                                             double allowed, const Job& job) {
+  constexpr double kPeakOfFeature = 32;  // its largest square over its mean one, with room to spare
+  constexpr double kPeakOfBlock = 1.4;   // the same for a block's squared length, at the least
+  const double n = as_real(x.input.samples);
+  const auto counts =
+      count_copies(squared_lengths_times(x, kPeakOfFeature * kNoiseOfEntry / n), allowed);
+  if (counts.empty()) return std::nullopt;
+  const std::vector<Copy> copies = list_copies(counts);
+
+  for (Index rows = kLongestBlock; rows >= kShortestBlock; rows /= 2) {
+    const double blocks = as_real(ceil_div(static_cast<Index>(copies.size()), rows));
+    if (kPeakOfBlock * kNoiseOfBlock / (n * blocks) > allowed) continue;
+    auto draft = round_samples(x, plan, deal_to_blocks(x, copies, rows), rows, allowed, job);
+    if (draft) return draft;
+  }
+  return std::nullopt;
+}
+
+// The feature form -----------------------------------------------------------------------------
+
+Index block_of(const Centred& x, const LinearPlan& plan) {
+  return part_unit(x.input.samples, false, plan.layout.part_count() == 1);
+}
+
+// Rounds a block of samples at a time, each column of it on a step of its own.
+Draft round_features(const Centred& x, const LinearPlan& plan, const std::vector<Copy>& copies,
+                     const Job& job) {
+  const Index d = x.input.features;
+  const auto width = static_cast<Index>(copies.size());
+  OperandHeader shape = shaped(Storage::kInt16, plan.layout.places, width);
+  shape.chosen_block_rows = block_of(x, plan);
+  Draft draft = draft_for(x, plan, shape);
+  const std::uint32_t seed = dither_seed(x);
+
+  std::vector<Matrix<float>> blocks(team_size());
+  share(draft.blocks(), [&](Index b, int worker) {
+    job.throw_if_cancelled();
+    const Index first = b * draft.block_rows();
+    const Index rows = std::min(draft.block_rows(), draft.samples - first);
+    const View<float> block = blocks[worker].reshape_padded(width, rows + 1).columns(0, rows);
+    float* squares = blocks[worker].col(rows);
+    load_places<float>(x, plan, first, block.row_range(0, d), draft);
+    for (Index i = 0; i < rows; ++i) {
+      float* sample = block.col(i);
+      for (Index j = d; j < width; ++j) sample[j] = sample[copies[j].feature] * copies[j].weight;
+      for (Index j = d; j < width; ++j) sample[copies[j].feature] = sample[j];
+    }
+    quantise_block(block, seed + b, draft.words(b), draft.steps(b), squares);
+  });
+  draft.noise = noise_of_steps(draft);
+  return draft;
+}
+
+// The σ² that each feature would have without copies, from the steps that it got with them.
+std::vector<double> measured_noise(const Draft& draft, const std::vector<Index>& counts) {
+  std::vector<double> noise(counts.size());
+  for (Index b = 0; b < draft.blocks(); ++b) {
+    for (std::size_t j = 0; j < counts.size(); ++j) {
+      const double step = draft.steps(b)[j];
+      noise[j] = std::max(noise[j], as_real(counts[j]) * step * step / 4);
+    }
+  }
+  return noise;
+}
+
+// The first attempt takes each feature to be spread over the blocks about evenly. The second knows.
+std::optional<Draft> feature_form_in_integers(const Centred& x, const LinearPlan& plan,
+                                              double allowed, const Job& job) {
+  constexpr double kPeakOfBlock = 3;  // the largest squared length over the mean one
+  const double blocks = as_real(ceil_div(x.input.samples, block_of(x, plan)));
+  std::vector<double> noise = squared_lengths_times(x, kPeakOfBlock * kNoiseOfBlock / blocks);
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const std::vector<Index> counts = count_copies(noise, 0.999 * allowed);
+    if (counts.empty()) break;
+    Draft draft = round_features(x, plan, list_copies(counts), job);
+    if (draft.noise.largest <= allowed) return draft;
+    noise = measured_noise(draft, counts);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Index part_unit(Index samples, bool kernel_form, bool whole) {
+  if (kernel_form) return kPanel;
+  if (whole) return samples <= 8192 ? 128 : 256;
+  return samples <= 16384 ? 64 : 128;
+}
+
+template <class T>
+Draft store_in_floats(const Centred& x, const LinearPlan& plan, const Job& job) {
+  const Storage storage = std::is_same_v<T, float> ? Storage::kFloat32 : Storage::kFloat64;
+  Draft draft = draft_for(x, plan, shaped(storage, plan.layout.places, x.input.features));
+  for (const PartLayout::Part& part : plan.layout.parts) {
+    share_range(part.places.count, kStripSamples, [&](Index done, Index size, int) {
+      job.throw_if_cancelled();
+      const Index first = part.places.first + done;
+      load_places<T>(x, plan, first, draft.dense<T>().columns(first, size), draft);
+    });
+  }
+  return draft;
+}
+
+template Draft store_in_floats<float>(const Centred&, const LinearPlan&, const Job&);
+template Draft store_in_floats<double>(const Centred&, const LinearPlan&, const Job&);
+
+std::optional<Draft> store_in_integers(const Centred& x, const LinearPlan& plan, const Job& job) {
+  const double n = as_real(x.input.samples);
+  const double d = as_real(x.input.features);
+  const double work = n * d * (plan.kernel_form ? n / 2 : d);
+  if (kernels().quantise == nullptr || work < kLeastWorkInIntegers) return std::nullopt;
+  const double allowed = allowed_noise(x, plan, job);
+  return plan.kernel_form ? kernel_form_in_integers(x, plan, allowed, job)
+                          : feature_form_in_integers(x, plan, allowed, job);
+}
+
+double linear_set_bytes(Index features, const LinearPlan& plan, bool fast) {
+  const Index places = plan.layout.places;
+  const double notes = note_bytes(places, plan.columns);
+  const double in_floats = (fast ? 4 : 8) * as_real(places) * as_real(features);
+  if (!fast) return notes + in_floats;
+  // Padding makes the integer storage the larger one for a few columns.
+  const Index width = widest_with_copies(features);
+  OperandHeader integers = plan.kernel_form ? shaped(Storage::kInt16, width, places)
+                                            : shaped(Storage::kInt16, places, width);
+  integers.chosen_block_rows = kShortestBlock;
+  return notes + std::max(in_floats, as_real(integers.bytes()));
+}
+
+double linear_set_work_bytes(Index features, const LinearPlan& plan) {
+  constexpr double kVectorsAFeature = 24;
+  constexpr double kSketch = 96 * 4;  // bytes a feature, for at most 8192 of them
+  const Index rows = plan.kernel_form ? 2 * kPanel : kLongestBlock + 1;
+  const double block = 4 * as_real(rows * (widest_with_copies(features) + 2 * kPanel));
+  return block + kSketch * as_real(std::min<Index>(features, 8192)) +
+         8 * kVectorsAFeature * as_real(features);
+}
+
+}  // namespace svcca

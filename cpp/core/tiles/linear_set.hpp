@@ -1,0 +1,48 @@
+// A centred set of unit norm, stored for the products of its linear kernel K = XXᵀ.
+//
+// The fast path rounds it to 16-bit integers with dither (kernels/quantise.hpp), so X becomes X +
+// Δ, with independent errors of variance at most σ². A cosine of kernels, whose gradient by K is M
+// / ‖K‖, then moves by 2 ⟨Δ, M X⟩ / ‖K‖. Since ‖M X‖² ≤ ‖M‖² ‖K‖, that has a variance of at most
+//
+//   4 σ² ‖M‖² / ‖K‖,   where ‖M‖² = 1 − score²
+//
+// So a set needs σ² under a fixed share of ‖K‖. σ follows the longest block of entries that share a
+// step, and two things bring it down:
+//
+//   shorter blocks   in the kernel form, where each set's products are its own
+//   copies           m copies of a huge feature, each divided by √m, leave K as it is
+//
+// A set that would need too much of either, as one with a few huge samples may, stays in float32.
+#pragma once
+
+#include <optional>
+
+#include "core/sets/centred.hpp"
+#include "core/tiles/notes.hpp"
+
+namespace svcca {
+
+// How a set is to be stored.
+struct LinearPlan {
+  bool kernel_form;
+  bool unbiased;  // its kernel will lose its diagonal
+  Index columns;  // of notes.hpp; if there are any, the lengths are filled in
+  PartLayout layout;
+};
+
+// The unit that parts are padded to. In the feature form, it is also the block of samples.
+Index part_unit(Index samples, bool kernel_form, bool whole);
+
+// As features × places.
+template <class T>
+Draft store_in_floats(const Centred& x, const LinearPlan& plan, const Job& job);
+
+// Empty if integers would be too coarse, or if this processor gains nothing by them. In the kernel
+// form the operand is the transpose: its `samples` are the features, and its `columns` the places.
+std::optional<Draft> store_in_integers(const Centred& x, const LinearPlan& plan, const Job& job);
+
+// The most bytes that either takes, and the work space of one thread.
+double linear_set_bytes(Index features, const LinearPlan& plan, bool fast);
+double linear_set_work_bytes(Index features, const LinearPlan& plan);
+
+}  // namespace svcca
