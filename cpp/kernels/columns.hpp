@@ -34,12 +34,35 @@ void add_moments(Rows<T> x, ColumnMap map, double* __restrict sums, double* __re
 
 template <class T, class Out>
 void centre(Rows<T> x, ColumnMap map, Out* __restrict out, Index stride) {
-  for (Index i = 0; i < x.count; ++i) {
-    const T* row = x.data + i * x.stride;
+  // Several rows at once share the four loads of the map.
+  const auto centre_rows = [&](Index first, auto count) {
+    const T* row = x.data + first * x.stride;
+    Out* to = out + first * stride;
+    SVCCA_INDEPENDENT
     for (Index j = 0; j < x.cols; ++j) {
-      const double t = row[j] * map.unit[j] - map.pivot[j];
-      out[i * stride + j] = static_cast<Out>((t - map.shift[j]) * map.gain[j]);
+      const double unit = map.unit[j];
+      const double pivot = map.pivot[j];
+      const double shift = map.shift[j];
+      const double gain = map.gain[j];
+      unroll<decltype(count)::value>([&](Index i) {
+        const double t = row[i * x.stride + j] * unit - pivot;
+        to[i * stride + j] = static_cast<Out>((t - shift) * gain);
+      });
     }
+  };
+  Index i = 0;
+  for (; i + 4 <= x.count; i += 4) centre_rows(i, std::integral_constant<int, 4>{});
+  for (; i < x.count; ++i) centre_rows(i, std::integral_constant<int, 1>{});
+}
+
+// Row k of the panel `out` becomes row rows[k] of the panel `from`, times its weight.
+inline void gather_rows(const float* from, const WeightedRow* rows, Index count, float* out) {
+  using V = Vec<float>;
+  for (Index k = 0; k < count; ++k) {
+    unroll<kPanel / V::width>([&](Index v) {
+      const V entries = V::load(from + rows[k].row * kPanel + v * V::width);
+      (entries * V::all(rows[k].weight)).store(out + k * kPanel + v * V::width);
+    });
   }
 }
 

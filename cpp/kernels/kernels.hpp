@@ -72,6 +72,12 @@ struct Rows {
   Index stride;
 };
 
+// A row of a panel, and what it is to be multiplied by.
+struct WeightedRow {
+  Index row;
+  float weight;
+};
+
 // Vectors on each side of a tile of dot products.
 constexpr int kDotTile = 4;
 
@@ -119,6 +125,10 @@ struct Kernels {
   // triangles.hpp
   void (*add_single_dots)(const float* const* a, const float* const* b, Index first, Index count,
                           double* sums);
+  void (*sum_squares_by_line)(const float* tile, Index rows, Index cols, double* row_sums,
+                              double* column_sums);
+  // columns.hpp
+  void (*gather_rows)(const float* from, const WeightedRow* rows, Index count, float* out);
   // small_gram.hpp
   void (*small_gram)(const double* m, Index rows, Index cols, Index stride, double* gram);
   // resolvent.hpp

@@ -35,6 +35,8 @@ constexpr Kernels make_table(const char* name) noexcept {
   table.f32 = real_table<float>();
   table.f64 = real_table<double>();
   table.add_single_dots = add_single_dots;
+  table.sum_squares_by_line = sum_squares_by_line;
+  table.gather_rows = gather_rows;
   table.small_gram = small_gram;
   table.resolvent_traces = resolvent_traces;
   table.band_chase = band_chase;

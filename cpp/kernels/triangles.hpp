@@ -1,6 +1,6 @@
 // Passes over the columns of a packed n × n matrix, and the dot products of many such matrices.
 //
-//   error: all arithmetic is in float64, except in add_single_dots; a float32 entry is rounded
+//   error: all arithmetic is in float64, except where it says otherwise; a float32 entry is rounded
 //          once by each pass
 #pragma once
 
@@ -76,6 +76,35 @@ SVCCA_FLAT inline void add_single_dots(const float* const* a, const float* const
       }
       unroll<kSums>([&](int t) { sums[kDotTile * top + t] += totals[t].sum(); });
     }
+  }
+}
+
+// The sum of squares of each row and each column of a tile, in float32: they serve only to bound an
+// error. `rows` is a multiple of 16, and the columns follow one another.
+inline void sum_squares_by_line(const float* tile, Index rows, Index cols, double* row_sums,
+                                double* column_sums) {
+  using V = Vec<float>;
+  constexpr int kVectors = kPanel / V::width;
+  for (Index j = 0; j < cols; ++j) {
+    V sum = V::all(0);
+    for (Index i = 0; i < rows; i += V::width) {
+      const V entries = V::load(tile + j * rows + i);
+      sum = plus_product(sum, entries, entries);
+    }
+    column_sums[j] = sum.sum();
+  }
+  for (Index i = 0; i < rows; i += kPanel) {
+    V sums[kVectors];
+    unroll<kVectors>([&](int v) { sums[v] = V::all(0); });
+    for (Index j = 0; j < cols; ++j) {
+      unroll<kVectors>([&](Index v) {
+        const V entries = V::load(tile + j * rows + i + v * V::width);
+        sums[v] = sums[v] + entries * entries;
+      });
+    }
+    float lanes[kPanel];
+    unroll<kVectors>([&](Index v) { sums[v].store(lanes + v * V::width); });
+    for (Index lane = 0; lane < kPanel; ++lane) row_sums[i + lane] = lanes[lane];
   }
 }
 

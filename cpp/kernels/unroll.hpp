@@ -13,6 +13,15 @@
 #define SVCCA_APART __attribute__((noinline))
 #endif
 
+// Before a loop: no turn of it reads what another writes.
+#ifdef __clang__
+#define SVCCA_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#elif defined(__GNUC__)
+#define SVCCA_INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define SVCCA_INDEPENDENT
+#endif
+
 namespace svcca {
 namespace {
 

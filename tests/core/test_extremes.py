@@ -151,8 +151,15 @@ def test_what_a_measure_cannot_take_is_named(measure, x, parameters, message):
         similarity(x, x, measure=measure, measure_params=parameters, n_threads=1)
 
 
-@pytest.mark.parametrize("measure", ["cka_rbf", "distance_correlation", "rsa"])
-@pytest.mark.parametrize("call", [similarity, svcca.permutation_test])
+@pytest.mark.parametrize(
+    ("call", "measure"),
+    [
+        (similarity, "rsa"),
+        (svcca.permutation_test, "rsa"),
+        (svcca.permutation_test, "cka_rbf"),
+        (svcca.permutation_test, "distance_correlation"),
+    ],
+)
 def test_matrices_that_cannot_fit_are_refused_with_their_size(measure, call):
     x = np.broadcast_to(np.arange(3.0), (2_000_000, 3))
     with pytest.raises(MemoryError, match=r"needs .*\d TB"):

@@ -4,6 +4,7 @@
 
 #include "core/base/tolerances.hpp"
 #include "core/tiles/dot_products.hpp"
+#include "core/tiles/linear_set.hpp"
 #include "core/tiles/notes.hpp"
 #include "core/tiles/tile_product.hpp"
 
@@ -21,15 +22,33 @@ struct DitherError {
   double bias;
 };
 
+// What is known of the errors Δ of one set's entries.
+struct Dither {
+  double weighted;  // Σ σᵢ² ‖Mᵢ‖², over the samples
+  double total;     // Σ σᵢ²
+  Index features;
+};
+
 // `whole` is the kernel's squared norm before centring, and `gradient` the norm of M.
-DitherError dither_error(const CkaSide& side, double whole, double gradient, Index features) {
-  const double noise = side.set.noise.largest;
-  const auto n = static_cast<double>(notes_of(side.set).samples);
-  // ΔXᵀ + XΔᵀ has a squared norm of up to 4 n σ², and ΔΔᵀ adds d σ² to the diagonal.
-  const double squared = 4 * n * noise / side.hsic;
-  const double diagonal = static_cast<double>(features) * noise * std::sqrt(n / side.hsic);
-  return {4 * noise * std::sqrt(whole) / side.hsic * gradient * gradient,
-          2 * squared + gradient * diagonal};
+DitherError dither_error(const CkaSide& side, Dither dither, double whole, double gradient) {
+  // ΔXᵀ + XΔᵀ has a squared norm of up to 4 Σ σᵢ², and ΔΔᵀ adds d σᵢ² to the diagonal.
+  const double squared = 4 * dither.total / side.hsic;
+  const double diagonal = static_cast<double>(dither.features) *
+                          std::sqrt(dither.total * side.set.noise.largest / side.hsic);
+  return {4 * dither.weighted * std::sqrt(whole) / side.hsic, 2 * squared + gradient * diagonal};
+}
+
+// Σ σᵢ² ‖Mᵢ‖² in the kernel form. Up to the usual noise, the rows of M add up to its whole norm.
+// What is over that is weighed by ‖Mᵢ‖ ≤ ‖Lᵢ‖ / ‖L‖ + |score| ‖Kᵢ‖ / ‖K‖.
+double weighted_noise(const KernelSide& own, const KernelSide& other, double score,
+                      double gradient) {
+  double weighted = notes_of(own.set).usual_noise * gradient * gradient;
+  for (const auto [i, excess] : own.noisy) {
+    const double row =
+        std::sqrt(other.rows[i] / other.hsic) + std::abs(score) * std::sqrt(own.rows[i] / own.hsic);
+    weighted += excess * row * row;
+  }
+  return std::min(weighted, own.set.noise.largest * gradient * gradient);
 }
 
 double charge(DitherError a, DitherError b) {
@@ -38,10 +57,22 @@ double charge(DitherError a, DitherError b) {
 
 }  // namespace
 
-double kernel_form_error(const CkaSide& a, const CkaSide& b, double score) {
+KernelSide::KernelSide(const Operand& operand, double own_hsic, const double* row_squares)
+    : CkaSide{operand, own_hsic}, rows(row_squares) {
+  if (operand.storage != Storage::kInt16) return;
+  const std::vector<double> noise = noise_by_sample(operand);
+  for (Index i = 0; i < notes_of(operand).samples; ++i) {
+    const double excess = noise[i] - notes_of(operand).usual_noise;
+    if (excess > 0) noisy.push_back({i, excess});
+  }
+}
+
+double kernel_form_error(const KernelSide& a, const KernelSide& b, double score) {
   const double gradient = std::sqrt(1 - score * score + kSlackOfGradient);
-  const auto dither = [&](const CkaSide& side) {
-    return dither_error(side, side.hsic + notes_of(side.set).taken, gradient, side.set.samples);
+  const auto of_dither = [&](const KernelSide& own, const KernelSide& other) {
+    const Dither dither{weighted_noise(own, other, score, gradient), own.set.noise.sum,
+                        own.set.samples};
+    return dither_error(own, dither, own.hsic + notes_of(own.set).taken, gradient);
   };
   // What U-centring takes is mostly the diagonal, whose own rounding goes with it. It counts for
   // entries that cancel to less, and their terms cannot all be alike: a third of the worst is
@@ -50,20 +81,23 @@ double kernel_form_error(const CkaSide& a, const CkaSide& b, double score) {
     const double magnified = std::sqrt(1 + notes_of(side.set).taken / 9 / side.hsic);
     return (tile_rounding(side.set) + kStoredRounding) * magnified;
   };
-  return charge(dither(a), dither(b)) + gradient * (rounding(a) + rounding(b)) +
+  return charge(of_dither(a, b), of_dither(b, a)) + gradient * (rounding(a) + rounding(b)) +
          (1 + std::abs(score)) * kSingleDotRounding;
 }
 
 double feature_form_error(const CkaSide& a, const CkaSide& b, double product, double score) {
   const double norms = std::sqrt(a.hsic * b.hsic);
   const auto whole = [](const CkaSide& side) { return notes_of(side.set).own[0]; };
-  // M = L / ‖L‖ − score × K / ‖K‖, where the norms are those after centring.
-  const auto gradient = [&](const CkaSide& own, const CkaSide& other) {
-    return std::sqrt(whole(other) / other.hsic - 2 * score * product / norms +
-                     score * score * whole(own) / own.hsic + kSlackOfGradient);
+  const auto of_dither = [&](const CkaSide& own, const CkaSide& other) {
+    // M = L / ‖L‖ − score × K / ‖K‖, where the norms are those after centring.
+    const double gradient = std::sqrt(whole(other) / other.hsic - 2 * score * product / norms +
+                                      score * score * whole(own) / own.hsic + kSlackOfGradient);
+    const double noise = own.set.noise.largest;
+    const auto n = static_cast<double>(notes_of(own.set).samples);
+    return dither_error(own, {noise * gradient * gradient, n * noise, own.set.columns}, whole(own),
+                        gradient);
   };
-  double error = charge(dither_error(a, whole(a), gradient(a, b), a.set.columns),
-                        dither_error(b, whole(b), gradient(b, a), b.set.columns));
+  double error = charge(of_dither(a, b), of_dither(b, a));
 
   // XᵀY errs relative to its partial sums, whose squared norm is at most ‖K‖ ‖L‖.
   const double rounding = std::max(tile_rounding(a.set), tile_rounding(b.set)) + kStoredRounding;

@@ -6,6 +6,8 @@
 // it was multiplied, so it grows by as much as the centring then takes away.
 #pragma once
 
+#include <vector>
+
 #include "core/pairs/operand.hpp"
 
 namespace svcca {
@@ -15,8 +17,22 @@ struct CkaSide {
   double hsic;  // with itself: the squared norm of its centred kernel
 };
 
+// A set in the kernel form, with what the bound needs to know of its samples.
+struct KernelSide : CkaSide {
+  // `row_squares` has ‖Kᵢ‖² for each sample, and may be null if no set of the call is in integers.
+  KernelSide(const Operand& operand, double own_hsic, const double* row_squares);
+
+  struct NoisySample {
+    Index sample;
+    double excess;  // of its σ² over the set's usual noise
+  };
+
+  const double* rows;
+  std::vector<NoisySample> noisy;
+};
+
 // Both give NaN or infinity if a kernel has no norm left.
-double kernel_form_error(const CkaSide& a, const CkaSide& b, double score);
+double kernel_form_error(const KernelSide& a, const KernelSide& b, double score);
 
 // `product` is ‖XᵀY‖².
 double feature_form_error(const CkaSide& a, const CkaSide& b, double product, double score);

@@ -78,14 +78,17 @@ KernelSums sum_kernels(const KernelPairs& wanted, const PartLayout& layout, bool
 KernelScores score_whole_kernels(const KernelPairs& wanted, const KernelSums& sums,
                                  const Recipe& recipe, Estimator estimator) {
   KernelScores out{Matrix<double>(1, sums.cross.cols), {}};
+  std::vector<KernelSide> sides;
   for (Index i = 0; i < sums.own.cols; ++i) {
+    sides.emplace_back(*wanted.sets[i], sums.own(0, i),
+                       sums.rows.cols > 0 ? sums.rows.col(i) : nullptr);
     // The kernel's trace is 1, so its effective rank is 1 over its squared norm.
     out.effective_ranks.push_back(estimator == Estimator::kBiased ? 1 / sums.own(0, i) : 0);
   }
   for (Index p = 0; p < sums.cross.cols; ++p) {
     const auto [i, j] = wanted.pairs[p];
-    const CkaSide a{*wanted.sets[i], sums.own(0, i)};
-    const CkaSide b{*wanted.sets[j], sums.own(0, j)};
+    const KernelSide& a = sides[i];
+    const KernelSide& b = sides[j];
     const double score = bounded(sums.cross(0, p) / std::sqrt(a.hsic * b.hsic), estimator);
     const bool holds = !recipe.fast || kernel_form_error(a, b, score) <= kFastTolerance;
     out.scores(0, p) = holds ? score : kRefused;

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "core/tiles/tile_product.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace svcca {
 namespace {
@@ -10,15 +11,15 @@ namespace {
 // The sums of the tiles so far, which are saved now and then.
 class RunningSums {
  public:
-  RunningSums(Index products, Index subsets, Index samples, const SavedSums* saved)
-      : products_(products), subsets_(subsets), samples_(samples), saved_(saved) {
+  RunningSums(Index count, Index samples, const SavedSums* saved)
+      : samples_(samples), saved_(saved) {
     if (saved != nullptr) state_ = saved->load(samples);
-    const auto size = static_cast<std::size_t>(1 + products * subsets);
+    const auto size = static_cast<std::size_t>(1 + count);
     if (state_.size() != size) state_.assign(size, 0);
   }
 
   [[nodiscard]] Index finished_tiles() const { return static_cast<Index>(state_.front()); }
-  [[nodiscard]] View<double> totals() { return {&state_[1], products_, subsets_, products_}; }
+  [[nodiscard]] double* sums() { return state_.data() + 1; }
 
   void finish_tile() {
     ++state_.front();
@@ -32,11 +33,21 @@ class RunningSums {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Index products_, subsets_, samples_;
+  Index samples_;
   const SavedSums* saved_;
   std::vector<double> state_;
   Clock::time_point last_save_ = Clock::now();
 };
+
+// A tile's sums of squares by line are those of its padded rows, and then those of its columns.
+Index lines_of(const KernelTile& tile) { return padded(tile.rows.count) + tile.cols.count; }
+
+// A column of a tile is, mirrored, part of a row of the kernel too.
+void add_lines(const KernelTile& tile, const double* lines, double* rows) {
+  const double* columns = lines + padded(tile.rows.count);
+  for (Index i = 0; i < tile.rows.count; ++i) rows[tile.rows.first + i] += lines[i];
+  for (Index j = 0; j < tile.cols.count; ++j) rows[tile.cols.first + j] += columns[j];
+}
 
 }  // namespace
 
@@ -48,32 +59,52 @@ KernelSums sum_kernel_products(const KernelPairs& wanted, const PartLayout& layo
   std::vector<IndexPair> products = wanted.pairs;
   for (Index i = 0; i < sets; ++i) products.push_back({i, i});
   const DotProducts dots(products);
+  const auto in_integers = [](const Operand* set) { return set->storage == Storage::kInt16; };
+  const bool with_rows =
+      layout.part_count() == 1 && std::any_of(wanted.sets.begin(), wanted.sets.end(), in_integers);
+  const Index sets_with_rows = with_rows ? sets : 0;
 
+  // A tile gives the sums by line of each set, and then all the dot products.
   const TileGrid grid(layout);
   std::vector<Matrix<T>> rooms(job.workers());
   const auto multiply_tiles = [&](const KernelTile& tile, int worker) {
-    // An odd number of cache lines apart, so that the sets do not compete for one part of the
-    // cache.
+    // A little apart, so that the sets do not compete for one part of the cache.
     const View<T> room = rooms[worker].reshape(grid.most_entries() + kPanel, sets);
     std::vector<const T*> tiles(sets);
-    share(sets, [&](Index i, int) { tiles[i] = source(*wanted.sets[i], tile, room.col(i)); });
-    return dots.of(tiles, tile.entries(), summing);
+    TileSums sums(sets_with_rows * lines_of(tile));
+    share(sets, [&](Index i, int) {
+      tiles[i] = source(*wanted.sets[i], tile, room.col(i));
+      if constexpr (std::is_same_v<T, float>) {
+        if (!with_rows) return;
+        const Index rows = padded(tile.rows.count);
+        double* lines = &sums[i * lines_of(tile)];
+        kernels().sum_squares_by_line(tiles[i], rows, tile.cols.count, lines, lines + rows);
+      }
+    });
+    const std::vector<double> found = dots.of(tiles, tile.entries(), summing);
+    sums.insert(sums.end(), found.begin(), found.end());
+    return sums;
   };
 
-  RunningSums running(pairs + sets, layout.subset_count(), layout.places, wanted.saved);
-  const View<double> totals = running.totals();
+  const Index total_count = (pairs + sets) * layout.subset_count();
+  RunningSums running(total_count + layout.places * sets_with_rows, layout.places, wanted.saved);
+  const View<double> totals{running.sums(), pairs + sets, layout.subset_count(), pairs + sets};
+  const View<double> rows{totals.data + total_count, layout.places, sets_with_rows, layout.places};
   const auto include = [&](const KernelTile& tile, const TileSums& sums) {
+    for (Index i = 0; i < rows.cols; ++i) add_lines(tile, &sums[i * lines_of(tile)], rows.col(i));
+    const double* found = &sums[rows.cols * lines_of(tile)];
     for (Index s = 0; s < totals.cols; ++s) {
       if (!layout.holds(s, tile.row_part) || !layout.holds(s, tile.col_part)) continue;
       // Twice, for the tile's mirror image under the diagonal.
-      for (Index p = 0; p < totals.rows; ++p) totals(p, s) += 2 * sums[p];
+      for (Index p = 0; p < totals.rows; ++p) totals(p, s) += 2 * found[p];
     }
     running.finish_tile();
     const auto done = static_cast<double>(tile.offset + tile.entries());
     wanted.reached(done / static_cast<double>(grid.entries()));
   };
   sum_over_tiles(grid, job, multiply_tiles, include, wanted.at_once, running.finished_tiles());
-  return {transposed(totals.row_range(pairs, sets)), transposed(totals.row_range(0, pairs))};
+  return {transposed(totals.row_range(pairs, sets)), transposed(totals.row_range(0, pairs)),
+          clone(rows)};
 }
 
 template KernelSums sum_kernel_products(const KernelPairs&, const PartLayout&,
@@ -84,7 +115,9 @@ template KernelSums sum_kernel_products(const KernelPairs&, const PartLayout&,
 double kernel_tile_bytes(Index samples, Index entry_bytes) {
   constexpr Index kSumsOfItsPairs = 16384;
   const Index side = padded(std::min(samples, kTileSide));
-  return static_cast<double>((side * side + kPanel) * entry_bytes + kSumsOfItsPairs);
+  constexpr Index kVectors = 4;  // of the samples, for the sums by row and the error bound
+  return static_cast<double>((side * side + kPanel) * entry_bytes + kSumsOfItsPairs +
+                             8 * kVectors * samples);
 }
 
 }  // namespace svcca

@@ -42,10 +42,12 @@ struct KernelPairs {
   const SavedSums* saved = nullptr;
 };
 
-// Each has a row for every subset of the samples.
 struct KernelSums {
-  Matrix<double> own;    // ‖K‖², for each set
-  Matrix<double> cross;  // ⟨K, L⟩, for each pair
+  Matrix<double> own;    // ‖K‖², subsets × sets
+  Matrix<double> cross;  // ⟨K, L⟩, subsets × pairs
+  // ‖Kᵢ‖² for each row i, places × sets. It is found only for whole sets in integers, whose error
+  // bound needs it, and is empty if there are none.
+  Matrix<double> rows;
 };
 
 template <class T>

@@ -78,11 +78,8 @@ std::vector<double> squared_lengths_times(const Centred& x, double factor) {
   return values;
 }
 
-// One column of the stored set: a feature, or one of its copies.
-struct Copy {
-  Index feature;
-  float weight;
-};
+// One column of the stored set: a feature, or one of its copies. Its `row` is the feature.
+using Copy = WeightedRow;
 
 // Each feature once and in order, and then the further copies.
 std::vector<Copy> list_copies(const std::vector<Index>& counts) {
@@ -112,7 +109,7 @@ PerColumn noise_of_steps(const Draft& draft) {
 
 // Deals the copies to the blocks from the longest down, so that all blocks are about as long.
 std::vector<Copy> deal_to_blocks(const Centred& x, std::vector<Copy> copies, Index block_rows) {
-  const auto length = [&](const Copy& copy) { return x.length(copy.feature) * copy.weight; };
+  const auto length = [&](const Copy& copy) { return x.length(copy.row) * copy.weight; };
   std::stable_sort(copies.begin(), copies.end(),
                    [&](const Copy& a, const Copy& b) { return length(a) > length(b); });
   const auto depth = static_cast<Index>(copies.size());
@@ -124,68 +121,86 @@ std::vector<Copy> deal_to_blocks(const Centred& x, std::vector<Copy> copies, Ind
   return dealt;
 }
 
-// Rounds 16 samples at a time, each block of each on a step of its own. Empty if a step is too
-// large.
-std::optional<Draft> round_samples(const Centred& x, const LinearPlan& plan,
-                                   const std::vector<Copy>& copies, Index block_rows,
-                                   double allowed, const Job& job) {
+// Rounds 16 samples at a time, each block of each on a step of its own. Adds their squared lengths
+// to `lengths`.
+Draft round_samples(const Centred& x, const LinearPlan& plan, const std::vector<Copy>& copies,
+                    Index block_rows, std::vector<double>& lengths, const Job& job) {
   const Index d = x.input.features;
   const Index places = plan.layout.places;
   OperandHeader shape = shaped(Storage::kInt16, static_cast<Index>(copies.size()), places);
   shape.chosen_block_rows = block_rows;
   Draft draft = draft_for(x, plan, shape);
+  const Index blocks = draft.blocks();
   const std::uint32_t seed = dither_seed(x);
-  const auto largest_step = static_cast<float>(2 * std::sqrt(allowed));
-  std::atomic<bool> too_coarse{false};
 
   share_range(places, kStripSamples, [&](Index start, Index size, int) {
+    job.throw_if_cancelled();
     Matrix<float> samples;
     samples.reshape_padded(d, kPanel);
     const Matrix<float> turned(kPanel, padded(d));
     const Matrix<float> block(kPanel, block_rows);
     std::array<float, kPanel> squares{};
-    for (Index first = start; first < start + size && !too_coarse; first += kPanel) {
-      job.throw_if_cancelled();
+    for (Index first = start; first < start + size; first += kPanel) {
       load_places<float>(x, plan, first, samples, draft);
       for (Index j = 0; j < d; j += kPanel) {
         kernels().f32.turn_square(&samples(j, 0), samples.stride, turned.col(j));
       }
-      for (Index b = 0; b < draft.blocks(); ++b) {
+      for (Index b = 0; b < blocks; ++b) {
         const Index rows = std::min(block_rows, draft.samples - b * block_rows);
-        for (Index k = 0; k < rows; ++k) {
-          const Copy copy = copies[b * block_rows + k];
-          std::array<float, kPanel> row{};
-          std::copy_n(turned.col(copy.feature), kPanel, row.begin());
-          for (float& value : row) value *= copy.weight;
-          std::copy_n(row.begin(), kPanel, block.col(k));
-        }
-        float* steps = draft.steps(b) + first;
-        quantise_block(block.columns(0, rows), seed + first / kPanel * draft.blocks() + b,
-                       draft.words(b) + first * ceil_div(rows, 2), steps, squares.data());
-        if (*std::max_element(steps, steps + kPanel) > largest_step) too_coarse = true;
+        kernels().gather_rows(turned.data, &copies[b * block_rows], rows, block.data);
+        quantise_block(block.columns(0, rows), seed + first / kPanel * blocks + b,
+                       draft.words(b) + first * ceil_div(rows, 2), draft.steps(b) + first,
+                       squares.data());
+        for (Index i = 0; i < kPanel; ++i) lengths[first + i] += squares[i];
       }
     }
   });
-  if (too_coarse) return std::nullopt;
   draft.noise = noise_of_steps(draft);
   return draft;
 }
 
+// Σ (σᵢ² − usual) ‖Mᵢ‖² over the samples that pass the usual noise, as it will probably come out:
+// a sample's share of a kernel's squared norm is about its share of the variance, or a little more.
+double expected_excess(const std::vector<double>& noise, double factor, double usual,
+                       const std::vector<double>& lengths) {
+  constexpr double kMargin = 1.3;
+  double excess = 0;
+  for (std::size_t i = 0; i < noise.size(); ++i) {
+    excess += std::max(factor * noise[i] - usual, 0.0) * lengths[i];
+  }
+  return kMargin * excess;
+}
+
 std::optional<Draft> kernel_form_in_integers(const Centred& x, const LinearPlan& plan,
                                              double allowed, const Job& job) {
-  constexpr double kPeakOfFeature = 32;  // its largest square over its mean one, with room to spare
-  constexpr double kPeakOfBlock = 1.4;   // the same for a block's squared length, at the least
+  constexpr double kPeakOfFeature = 16;  // nearly its largest square, over its mean one
+  constexpr double kPeakOfBlock = 1.2;   // a sample's longest block over its mean one, squared
+  const double usual = 0.8 * allowed;
+  const double most_excess = allowed - usual;
   const double n = as_real(x.input.samples);
   const auto counts =
       count_copies(squared_lengths_times(x, kPeakOfFeature * kNoiseOfEntry / n), allowed);
   if (counts.empty()) return std::nullopt;
   const std::vector<Copy> copies = list_copies(counts);
 
-  for (Index rows = kLongestBlock; rows >= kShortestBlock; rows /= 2) {
-    const double blocks = as_real(ceil_div(static_cast<Index>(copies.size()), rows));
-    if (kPeakOfBlock * kNoiseOfBlock / (n * blocks) > allowed) continue;
-    auto draft = round_samples(x, plan, deal_to_blocks(x, copies, rows), rows, allowed, job);
-    if (draft) return draft;
+  const auto expected_noise = [&](Index rows) {
+    const Index blocks = ceil_div(static_cast<Index>(copies.size()), rows);
+    return kPeakOfBlock * kNoiseOfBlock / (n * as_real(blocks));
+  };
+  Index rows = kLongestBlock;
+  while (rows >= kShortestBlock && expected_noise(rows) > usual) rows /= 2;
+  while (rows >= kShortestBlock) {
+    std::vector<double> lengths(padded(plan.layout.places));
+    Draft draft = round_samples(x, plan, deal_to_blocks(x, copies, rows), rows, lengths, job);
+    notes_of(draft).usual_noise = usual;
+    const std::vector<double> noise = noise_by_sample(draft.view());
+    // Half as long a block has half the noise, at best.
+    double factor = 1;
+    while (rows >= kShortestBlock && expected_excess(noise, factor, usual, lengths) > most_excess) {
+      rows /= 2;
+      factor /= 2;
+    }
+    if (factor == 1) return draft;
   }
   return std::nullopt;
 }
@@ -216,8 +231,8 @@ Draft round_features(const Centred& x, const LinearPlan& plan, const std::vector
     load_places<float>(x, plan, first, block.row_range(0, d), draft);
     for (Index i = 0; i < rows; ++i) {
       float* sample = block.col(i);
-      for (Index j = d; j < width; ++j) sample[j] = sample[copies[j].feature] * copies[j].weight;
-      for (Index j = d; j < width; ++j) sample[copies[j].feature] = sample[j];
+      for (Index j = d; j < width; ++j) sample[j] = sample[copies[j].row] * copies[j].weight;
+      for (Index j = d; j < width; ++j) sample[copies[j].row] = sample[j];
     }
     quantise_block(block, seed + b, draft.words(b), draft.steps(b), squares);
   });
@@ -288,6 +303,16 @@ std::optional<Draft> store_in_integers(const Centred& x, const LinearPlan& plan,
                           : feature_form_in_integers(x, plan, allowed, job);
 }
 
+std::vector<double> noise_by_sample(const Operand& set) {
+  std::vector<double> noise(set.columns);
+  for (Index b = 0; b < set.blocks(); ++b) {
+    const float* steps = set.steps(b);
+    for (Index i = 0; i < set.columns; ++i)
+      noise[i] = std::max(noise[i], 0.25 * steps[i] * steps[i]);
+  }
+  return noise;
+}
+
 double linear_set_bytes(Index features, const LinearPlan& plan, bool fast) {
   const Index places = plan.layout.places;
   const double notes = note_bytes(places, plan.columns);
@@ -307,7 +332,7 @@ double linear_set_work_bytes(Index features, const LinearPlan& plan) {
   const Index rows = plan.kernel_form ? 2 * kPanel : kLongestBlock + 1;
   const double block = 4 * as_real(rows * (widest_with_copies(features) + 2 * kPanel));
   return block + kSketch * as_real(std::min<Index>(features, 8192)) +
-         8 * kVectorsAFeature * as_real(features);
+         8 * kVectorsAFeature * as_real(features) + 24 * as_real(plan.layout.places);
 }
 
 }  // namespace svcca

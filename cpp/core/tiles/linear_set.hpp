@@ -6,8 +6,9 @@
 //
 //   4 σ² ‖M‖² / ‖K‖,   where ‖M‖² = 1 − score²
 //
-// So a set needs σ² under a fixed share of ‖K‖. σ follows the longest block of entries that share a
-// step, and two things bring it down:
+// So a set needs σ² under a fixed share of ‖K‖. In the kernel form each sample i has a σᵢ² of its
+// own, and σ² ‖M‖² becomes Σ σᵢ² ‖Mᵢ‖², so a few samples may be well over that share. σ follows the
+// length of a block of entries that share a step, and two things bring it down:
 //
 //   shorter blocks   in the kernel form, where each set's products are its own
 //   copies           m copies of a huge feature, each divided by √m, leave K as it is
@@ -40,6 +41,9 @@ Draft store_in_floats(const Centred& x, const LinearPlan& plan, const Job& job);
 // Empty if integers would be too coarse, or if this processor gains nothing by them. In the kernel
 // form the operand is the transpose: its `samples` are the features, and its `columns` the places.
 std::optional<Draft> store_in_integers(const Centred& x, const LinearPlan& plan, const Job& job);
+
+// Each place's σ², for integers in the kernel form.
+std::vector<double> noise_by_sample(const Operand& set);
 
 // The most bytes that either takes, and the work space of one thread.
 double linear_set_bytes(Index features, const LinearPlan& plan, bool fast);

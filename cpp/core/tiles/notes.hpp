@@ -11,11 +11,12 @@ namespace svcca {
 
 struct KernelNotes {
   Index samples = 0;
-  Index places = 0;       // the samples, and the padding between their parts
-  Index holds_tiles = 0;  // 1 if P is the finished tiles of the kernel, and not the set
-  double rate = 0;        // of a Gaussian kernel, exp(−rate × d²)
-  double taken = 0;       // how much the centring lowers the kernel's squared norm
-  double rounding = 0;    // the relative error of `own`
+  Index places = 0;        // the samples, and the padding between their parts
+  Index holds_tiles = 0;   // 1 if P is the finished tiles of the kernel, and not the set
+  double rate = 0;         // of a Gaussian kernel, exp(−rate × d²)
+  double taken = 0;        // how much the centring lowers the kernel's squared norm
+  double usual_noise = 0;  // in the kernel form, a σ² that few samples pass
+  double rounding = 0;     // the relative error of `own`
   std::array<double, kMostSubsets> own{};  // in the feature form, ‖XᵀX‖² for each subset
 };
 

@@ -14,7 +14,7 @@
 namespace svcca {
 
 // The longest side of a tile. With one block of each factor, it fits the second-level cache.
-constexpr Index kTileSide = 5 * kTriple;
+constexpr Index kTileSide = 6 * kTriple;
 
 // The relative error of a float32 entry at worst, which is when all its terms are alike and round
 // the same way: N ε / 6 for each level of N terms. Integers are summed exactly within a block.
