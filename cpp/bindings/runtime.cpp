@@ -61,7 +61,10 @@ void bind_runtime(py::module_& m) {
   });
 
   py::class_<Job>(m, "Job")
-      .def(py::init([](int workers) { return std::make_unique<Job>(std::max(workers, 1)); }))
+      .def(py::init([](int workers, bool brief) {
+             return std::make_unique<Job>(std::max(workers, 1), brief);
+           }),
+           py::arg("workers"), py::arg("brief") = false)
       .def_property_readonly("workers", &Job::workers)
       .def_property_readonly("done", &Job::done)
       .def("advance", &Job::advance)

@@ -20,6 +20,22 @@ std::vector<BlasLimit>& blas_limits() {
   return *limits;
 }
 
+// Calls own() on this thread, and other() on each of the others.
+void run_plain_threads(int size, const std::function<void()>& own,
+                       const std::function<void()>& other) {
+  std::vector<std::thread> threads;
+  threads.reserve(size);
+  for (int i = 1; i < size; ++i) {
+    try {
+      threads.emplace_back(other);
+    } catch (const std::system_error&) {
+      break;  // a smaller team still finishes the work
+    }
+  }
+  own();
+  for (std::thread& thread : threads) thread.join();
+}
+
 void run_threads(int size, const std::function<void()>& work) {
 #ifdef _OPENMP
   // libgomp keeps a pool for each thread that opens a region, and a forked child waits for ever on
@@ -29,17 +45,7 @@ void run_threads(int size, const std::function<void()>& work) {
     work();
   }).join();
 #else
-  std::vector<std::thread> threads;
-  threads.reserve(size);
-  for (int i = 1; i < size; ++i) {
-    try {
-      threads.emplace_back(work);
-    } catch (const std::system_error&) {
-      break;  // a smaller team still finishes the work
-    }
-  }
-  work();
-  for (std::thread& thread : threads) thread.join();
+  run_plain_threads(size, work, work);
 #endif
 }
 
@@ -160,23 +166,33 @@ void run_inner(Loop& loop) {
 
 void run_outermost(Loop& loop, const Job& job) {
   Team team(job);
-  std::atomic<int> joined{0};
-  const auto work = [&] {
+  const auto lead = [&] {
     own_team = &team;
-    if (joined++ == 0) {
-      team.lead(loop);
-      --team.busy;
-      team.help_until([&] { return loop.helping == 0; });
-      team.disband();
-    } else {
-      team.help_until([] { return false; });
-    }
+    team.lead(loop);
+    --team.busy;
+    team.help_until([&] { return loop.helping == 0; });
+    team.disband();
     own_team = nullptr;
   };
-  if (job.workers() == 1) return work();
-  run_threads(job.workers(), [&] {
+  const auto follow = [&] {
+    own_team = &team;
+    team.help_until([] { return false; });
+    own_team = nullptr;
+  };
+  const auto limit_blas = [] {
     for (const BlasLimit limit : blas_limits()) limit(1);
-    work();
+  };
+  if (job.workers() == 1) return lead();
+  if (job.brief()) {
+    return run_plain_threads(job.workers(), lead, [&] {
+      limit_blas();
+      follow();
+    });
+  }
+  std::atomic<int> joined{0};
+  run_threads(job.workers(), [&] {
+    limit_blas();
+    joined++ == 0 ? lead() : follow();
   });
 }
 

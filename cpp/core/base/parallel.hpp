@@ -21,9 +21,11 @@ struct Cancelled : std::exception {
 // One piece of work. Another thread may read its progress or cancel it at any time.
 class Job {
  public:
-  explicit Job(int workers) : workers_(workers) {}
+  // In a `brief` job, the caller sets to work at once, while the other workers are still starting.
+  explicit Job(int workers, bool brief = false) : workers_(workers), brief_(brief) {}
 
   [[nodiscard]] int workers() const { return workers_; }
+  [[nodiscard]] bool brief() const { return brief_; }
   [[nodiscard]] Index done() const { return done_.load(std::memory_order_relaxed); }
   void advance(Index count) { done_.fetch_add(count, std::memory_order_relaxed); }
   void cancel() { cancelled_ = true; }
@@ -33,6 +35,7 @@ class Job {
 
  private:
   int workers_;
+  bool brief_;
   std::atomic<bool> cancelled_{false};
   std::atomic<Index> done_{0};
 };

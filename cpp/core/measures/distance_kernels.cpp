@@ -76,8 +76,8 @@ class RootScorer final : public CosineScorer {
 template <class T>
 KernelSums sum_kernels(const KernelPairs& wanted, const Job& job) {
   const PartLayout layout({}, notes_of(*wanted.sets.front()).samples, 1);
-  const auto source = [&](const Operand& set, const KernelTile& tile, T* room) {
-    return distance_kernel_tile(set, tile, room, job);
+  const auto source = [&](Index set, const KernelTile& tile, T* room) {
+    return distance_kernel_tile(*wanted.sets[set], tile, room, job);
   };
   return sum_kernel_products<T>(wanted, layout, source, Summing::kFloat64, job);
 }

@@ -59,9 +59,11 @@ std::vector<double> own_hsics(const Operand& set, const double* products, const 
 template <class T>
 KernelSums sum_kernels(const KernelPairs& wanted, const PartLayout& layout, bool centres,
                        const Job& job) {
-  const auto make_tile = [&](const Operand& set, const KernelTile& tile, T* room) -> const T* {
+  const auto make_tile = [&](Index i, const KernelTile& tile, T* room) -> const T* {
+    const Operand& set = *wanted.sets[i];
+    const Operand& next = *wanted.sets[(i + 1) % wanted.sets.size()];
     const View<T> entries = tile_at(room, tile.rows.count, tile.cols.count);
-    multiply_samples(set, tile.rows, tile.cols, entries, job);
+    multiply_samples(set, next, tile.rows, tile.cols, entries, job);
     if (tile.on_diagonal()) fold_diagonal(entries);
     for (Index j = 0; centres && j < entries.cols; ++j) {
       const double* shares = noted_column(set, kShareColumn);

@@ -6,7 +6,7 @@
 namespace svcca {
 
 void multiply_quantised_tile(const QuantisedBlocks& a, const QuantisedBlocks& b, Index blocks,
-                             Shape shape, View<float> tile) {
+                             Shape shape, View<float> tile, const std::int32_t* upcoming) {
   const bool upper = shape == Shape::kUpper;
   const bool many_runs = blocks > kRunOfBlocks;
   thread_local Matrix<double> total;
@@ -14,10 +14,11 @@ void multiply_quantised_tile(const QuantisedBlocks& a, const QuantisedBlocks& b,
   if (many_runs && upper) fill(tile, 0.F);
   for (Index block = 0; block < blocks; ++block) {
     const bool begins_run = block % kRunOfBlocks == 0;
-    const Index next = std::min(block + 1, blocks - 1);
-    kernels().integer_product(a(block), b(block), a(next).words, upper, !begins_run, tile.data,
-                              tile.stride);
-    if (many_runs && ((block + 1) % kRunOfBlocks == 0 || block == next)) add(tile, total);
+    const bool is_last = block + 1 == blocks;
+    const std::int32_t* next = is_last ? upcoming : a(block + 1).words;
+    kernels().integer_product(a(block), b(block), next != nullptr ? next : a(block).words, upper,
+                              !begins_run, tile.data, tile.stride);
+    if (many_runs && ((block + 1) % kRunOfBlocks == 0 || is_last)) add(tile, total);
   }
   if (many_runs) copy(total, tile);
 }

@@ -25,9 +25,10 @@ inline double quantised_entry(QuantisedBlock q, Index row, Index column) {
   return static_cast<std::int16_t>(row % 2 == 0 ? word : word >> 16U) * double{q.steps[column]};
 }
 
-// One tile, on this thread. It has room for its rows padded to 16.
+// One tile, on this thread. It has room for its rows padded to 16. If `upcoming` is not null,
+// it is the first block of the a that comes next, and is fetched meanwhile.
 void multiply_quantised_tile(const QuantisedBlocks& a, const QuantisedBlocks& b, Index blocks,
-                             Shape shape, View<float> tile);
+                             Shape shape, View<float> tile, const std::int32_t* upcoming = nullptr);
 
 // c has room for its rows padded to 16. Idle workers help, without changing a bit.
 void multiply_quantised(const QuantisedBlocks& a, const QuantisedBlocks& b, Index blocks,

@@ -73,7 +73,7 @@ KernelSums sum_kernel_products(const KernelPairs& wanted, const PartLayout& layo
     std::vector<const T*> tiles(sets);
     TileSums sums(sets_with_rows * lines_of(tile));
     share(sets, [&](Index i, int) {
-      tiles[i] = source(*wanted.sets[i], tile, room.col(i));
+      tiles[i] = source(i, tile, room.col(i));
       if constexpr (std::is_same_v<T, float>) {
         if (!with_rows) return;
         const Index rows = padded(tile.rows.count);

@@ -23,7 +23,7 @@ namespace svcca {
 // Returns one tile of a set's kernel, as tile_at and fold_diagonal leave it. The tile may be made
 // in `room`, or lie elsewhere already.
 template <class T>
-using TileSource = std::function<const T*(const Operand& set, const KernelTile& tile, T* room)>;
+using TileSource = std::function<const T*(Index set, const KernelTile& tile, T* room)>;
 
 // Where a long pass keeps its sums, so that a later one can go on from there to the same bits.
 // A state is the number of finished tiles, followed by the sums.

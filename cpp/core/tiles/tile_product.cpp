@@ -108,6 +108,18 @@ void require_storage_for(const Operand& p) {
   }
 }
 
+bool multiplies_as_integers(const Operand& a, const Operand& b) {
+  return a.storage == Storage::kInt16 && b.storage == Storage::kInt16 &&
+         a.block_rows() == b.block_rows() && kernels().integer_product != nullptr;
+}
+
+// Some columns of each block of an operand, from block `first` on.
+auto blocks_of(const Operand& p, Range columns, Index first) {
+  return [&p, columns, first](Index block) {
+    return some_columns(p.quantised(first + block), columns.first, columns.count);
+  };
+}
+
 }  // namespace
 
 double tile_product_bytes(Index vectors, Index depth) {
@@ -129,7 +141,18 @@ void multiply_samples(ConstView<float> a, ConstView<float> b, View<float> out, c
 }
 
 template <class T>
-void multiply_samples(const Operand& x, Range rows, Range cols, View<T> out, const Job& job) {
+void multiply_samples(const Operand& x, const Operand& next, Range rows, Range cols, View<T> out,
+                      const Job& job) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (multiplies_as_integers(x, x)) {
+      const Operand& fetched = next.storage == Storage::kInt16 ? next : x;
+      const Shape shape = rows.first == cols.first ? Shape::kUpper : Shape::kWhole;
+      job.throw_if_cancelled();
+      clear_padding(out);
+      return multiply_quantised_tile(blocks_of(x, rows, 0), blocks_of(x, cols, 0), x.blocks(),
+                                     shape, out, blocks_of(fetched, rows, 0)(0).words);
+    }
+  }
   if (x.storage == Storage::kInt16) {
     return multiply_features(x, rows, x, cols, {0, x.samples}, out, job);
   }
@@ -144,16 +167,10 @@ void multiply_features(const Operand& a, Range rows, const Operand& b, Range col
   require_storage_for<T>(b);
   const Shape shape = &a == &b && rows.first == cols.first ? Shape::kUpper : Shape::kWhole;
   if constexpr (std::is_same_v<T, float>) {
-    const bool integers = a.storage == Storage::kInt16 && b.storage == Storage::kInt16;
-    if (integers && a.block_rows() == b.block_rows() && kernels().integer_product != nullptr) {
-      clear_padding(out);
+    if (multiplies_as_integers(a, b)) {
       const Index first = samples.first / a.block_rows();
-      const auto blocks_of = [first](const Operand& p, Range columns) {
-        return [&p, columns, first](Index block) {
-          return some_columns(p.quantised(first + block), columns.first, columns.count);
-        };
-      };
-      return multiply_quantised_tile(blocks_of(a, rows), blocks_of(b, cols),
+      clear_padding(out);
+      return multiply_quantised_tile(blocks_of(a, rows, first), blocks_of(b, cols, first),
                                      ceil_div(samples.count, a.block_rows()), shape, out);
     }
   }
@@ -165,8 +182,10 @@ void multiply_features(const Operand& a, Range rows, const Operand& b, Range col
 
 template void multiply_samples(ConstView<float>, Range, Range, View<float>, const Job&);
 template void multiply_samples(ConstView<double>, Range, Range, View<double>, const Job&);
-template void multiply_samples(const Operand&, Range, Range, View<float>, const Job&);
-template void multiply_samples(const Operand&, Range, Range, View<double>, const Job&);
+template void multiply_samples(const Operand&, const Operand&, Range, Range, View<float>,
+                               const Job&);
+template void multiply_samples(const Operand&, const Operand&, Range, Range, View<double>,
+                               const Job&);
 template void multiply_features(const Operand&, Range, const Operand&, Range, Range, View<float>,
                                 const Job&);
 template void multiply_features(const Operand&, Range, const Operand&, Range, Range, View<double>,

@@ -44,9 +44,11 @@ void multiply_samples(ConstView<T> x, Range rows, Range cols, View<T> out, const
 // Of all the samples of a with all those of b.
 void multiply_samples(ConstView<float> a, ConstView<float> b, View<float> out, const Job& job);
 
-// Of the samples of an operand. If it is in integers, its `columns` are the samples.
+// Of the samples of an operand. If it is in integers, its `columns` are the samples. `next` is
+// the operand whose tile is likely to be wanted after this one.
 template <class T>
-void multiply_samples(const Operand& x, Range rows, Range cols, View<T> out, const Job& job);
+void multiply_samples(const Operand& x, const Operand& next, Range rows, Range cols, View<T> out,
+                      const Job& job);
 
 // Of some features of a with some of b, over some samples, which begin at a block.
 template <class T>

@@ -1,10 +1,12 @@
 """How many threads a call uses."""
 
 import contextlib
+import functools
 import math
 import multiprocessing
 import os
 import sys
+import time
 from collections.abc import Iterator
 
 import svcca._core as _core
@@ -39,13 +41,20 @@ def _set_by_dask() -> bool:
 
 
 def _usable_cores() -> int:
+    with _unbound() as most:
+        allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 0
+        return min(most, _cores_within_quotas(allowed, int(time.monotonic())))
+
+
+@functools.lru_cache(maxsize=1)
+def _cores_within_quotas(allowed: int, second: int) -> int:
+    """Count the cores, anew if either argument changes: it takes as long as a small comparison."""
     from joblib import cpu_count
 
-    with _unbound() as most:
-        cores = [most, cpu_count()]
     # joblib reads a container's own quota, but not that of a group inside it, such as systemd's.
     quotas = (cgroup_numbers(group / "cpu.max") for group in cgroups("cpu"))
-    return min(cores + [math.ceil(quota[0] / quota[1]) for quota in quotas if len(quota) == 2])
+    shares = [math.ceil(quota[0] / quota[1]) for quota in quotas if len(quota) == 2]
+    return min([int(cpu_count()), *shares])
 
 
 @contextlib.contextmanager

@@ -19,6 +19,9 @@ _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.5
 # Below this many multiplications, starting threads costs more than it saves.
 SMALL_WORK = 2e7
+# Below this many, the work is over before anyone could miss Ctrl-C or a progress bar.
+_BRIEF_WORK = 3e8
+_MOST_BRIEF_WORKERS = 4  # more would take longer to start than they save
 # BLAS's threads wait by spinning, which on a busy machine costs more than a small problem does.
 _LARGE_WORK = 2e9
 
@@ -38,7 +41,8 @@ def run(
     work : callable
         Receives the job through which the core reports progress and is cancelled.
     cost : float
-        Roughly how many multiplications it takes. Small work runs here, on one thread.
+        Roughly how many multiplications it takes. Brief work runs on this thread, and small work
+        on it alone.
     workers : int
         Threads for the core's loops, with BLAS held to one thread in each.
     threaded_blas : bool
@@ -47,12 +51,15 @@ def run(
         Called in this thread with the job's count of finished items.
     """
     require_address_space()
-    small = cost < SMALL_WORK
-    job = _core.Job(1 if small or threaded_blas else workers)
-    if small:
+    if cost < SMALL_WORK:
+        job = _core.Job(1)
         with _gate.hold(threaded=False):
             result = work(job)
+    elif cost < _BRIEF_WORK and not threaded_blas:
+        job = _core.Job(min(workers, _MOST_BRIEF_WORKERS), True)
+        result = _run_here(work, job)
     else:
+        job = _core.Job(1 if threaded_blas else workers)
         result = _run_aside(work, job, threaded_blas, report)
     if report:
         report(job.done)
@@ -74,6 +81,14 @@ def run_few(
     workers = worker_count(n_threads) if cost >= SMALL_WORK else 1
     threaded_blas = cost >= _LARGE_WORK and workers >= max(2 * problems, worker_count())
     return run(work, cost=cost, workers=workers, threaded_blas=threaded_blas)
+
+
+def _run_here(work: Callable[[_core.Job], T], job: _core.Job) -> T:
+    """Run the work as the one item of a loop, so that all its own loops share one team."""
+    results: list[T] = []
+    with _gate.hold(threaded=False):
+        _core.for_each(1, lambda _: results.append(work(job)), 1, job)
+    return results[0]
 
 
 def _run_aside(
