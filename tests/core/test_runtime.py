@@ -145,7 +145,9 @@ def test_the_default_thread_count_honours_the_quota_of_a_parent_group(tmp_path, 
     monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
     for allowed, expected in ((16, 3), (2, 2)):
         monkeypatch.setattr("joblib.cpu_count", lambda n=allowed: n)
+        cores._cores_within_quotas.cache_clear()
         assert cores.worker_count() == expected
+    cores._cores_within_quotas.cache_clear()
     assert cores.worker_count(1000) <= 64
 
 

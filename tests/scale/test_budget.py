@@ -93,7 +93,7 @@ def test_the_default_budget_follows_the_available_memory(sets, work, monkeypatch
         similarity_matrix(sets, memory="1TB")
 
 
-def test_cka_gives_up_its_kernels_when_only_the_features_fit():
+def test_cka_needs_no_room_for_its_kernels():
     sets = oracle.related_sets(2, 1200, [200] * 3)
     a, b = map(oracle.centred, sets[:2])
     norm = np.linalg.norm

@@ -8,6 +8,7 @@ import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from numpy.testing import assert_array_equal
 
+import oracle
 from svcca import load_sets, paired_similarity, similarity_matrix, uncertainty
 
 
@@ -143,7 +144,7 @@ def test_a_task_keeps_to_one_thread_whatever_blas_was_given(sets, client):
 
         def watched(*arguments):
             blas = [i for i in threadpoolctl.threadpool_info() if i["user_api"] == "blas"]
-            _core.seen |= {arguments[-1].workers, *(i["num_threads"] for i in blas)}
+            _core.seen |= {arguments[3].workers, *(i["num_threads"] for i in blas)}
             _core.score_pairs = score
             return score(*arguments)
 
@@ -204,3 +205,14 @@ def test_a_worker_killed_in_mid_run_changes_no_bit(sets, client, pairs_done):
         assert tasks_run(client, "basis") > before + len(sets)
     assert_array_equal(found.values, similarity_matrix(sets).values)
     client.wait_for_workers(2, timeout=60)
+
+
+@pytest.mark.parametrize("measure", ["cka", "cka_debiased", "cka_rbf"])
+def test_a_cluster_gives_the_bits_of_kernels_made_here(client, measure, tmp_path):
+    sets = [np.float32(x + 2 * x[:, :1]) for x in oracle.related_sets(0, 700, [300] * 5)]
+    options = {"measure": measure, "n_splits": 2}
+    here = uncertainty(sets, **options)
+    there = uncertainty(sets, executor=client, checkpoint=tmp_path, **options)
+    assert_array_equal(there.scores.values, here.scores.values)
+    assert_array_equal(there.scores.chance, here.scores.chance)
+    assert_array_equal(there.standard_error, here.standard_error)

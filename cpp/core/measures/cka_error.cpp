@@ -35,7 +35,8 @@ DitherError dither_error(const CkaSide& side, Dither dither, double whole, doubl
   const double squared = 4 * dither.total / side.hsic;
   const double diagonal = static_cast<double>(dither.features) *
                           std::sqrt(dither.total * side.set.noise.largest / side.hsic);
-  return {4 * dither.weighted * std::sqrt(whole) / side.hsic, 2 * squared + gradient * diagonal};
+  const double largest = largest_eigenvalue_bound(whole, side.set.rank);
+  return {4 * dither.weighted * largest / side.hsic, 2 * squared + gradient * diagonal};
 }
 
 // Σ σᵢ² ‖Mᵢ‖² in the kernel form. Up to the usual noise, the rows of M add up to its whole norm.

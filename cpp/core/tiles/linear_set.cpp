@@ -55,7 +55,9 @@ Draft draft_for(const Centred& x, const LinearPlan& plan, const OperandHeader& s
 double allowed_noise(const Centred& x, const LinearPlan& plan, const Job& job) {
   const KernelSketch sketch = sketch_kernel(x, job);
   const double kept = plan.unbiased ? sketch.off_diagonal : sketch.whole;
-  return kAllowedDeviation * kAllowedDeviation * kept / (4 * std::sqrt(sketch.whole));
+  // A flat spectrum's bound is a small difference, which a sketch could easily underrate.
+  const double largest = largest_eigenvalue_bound(1.1 * sketch.whole, rank_limit(x));
+  return kAllowedDeviation * kAllowedDeviation * kept / (4 * largest);
 }
 
 // How many copies of each feature bring its noise under what is allowed. Empty if too many.
@@ -255,9 +257,14 @@ std::vector<double> measured_noise(const Draft& draft, const std::vector<Index>&
 // The first attempt takes each feature to be spread over the blocks about evenly. The second knows.
 std::optional<Draft> feature_form_in_integers(const Centred& x, const LinearPlan& plan,
                                               double allowed, const Job& job) {
-  constexpr double kPeakOfBlock = 3;  // the largest squared length over the mean one
+  // A feature's longest block over its mean one, squared: as in real sets, and as in even ones.
+  constexpr double kUsualPeak = 3;
+  constexpr double kLeastPeak = 1.5;
   const double blocks = as_real(ceil_div(x.input.samples, block_of(x, plan)));
-  std::vector<double> noise = squared_lengths_times(x, kPeakOfBlock * kNoiseOfBlock / blocks);
+  std::vector<double> noise = squared_lengths_times(x, kUsualPeak * kNoiseOfBlock / blocks);
+  if (count_copies(noise, 0.999 * allowed).empty()) {
+    noise = squared_lengths_times(x, kLeastPeak * kNoiseOfBlock / blocks);
+  }
   for (int attempt = 0; attempt < 2; ++attempt) {
     const std::vector<Index> counts = count_copies(noise, 0.999 * allowed);
     if (counts.empty()) break;
@@ -269,6 +276,13 @@ std::optional<Draft> feature_form_in_integers(const Centred& x, const LinearPlan
 }
 
 }  // namespace
+
+double largest_eigenvalue_bound(double squared_norm, Index rank) {
+  constexpr double kRounding = 1e-4;  // of a squared norm that was found in integers
+  const double mean = 1 / as_real(rank);
+  const double spread = std::max((1 + kRounding) * squared_norm - mean, 0.0);
+  return mean + std::sqrt((1 - mean) * spread);
+}
 
 Index part_unit(Index samples, bool kernel_form, bool whole) {
   if (kernel_form) return kPanel;

@@ -2,13 +2,14 @@
 //
 // The fast path rounds it to 16-bit integers with dither (kernels/quantise.hpp), so X becomes X +
 // Δ, with independent errors of variance at most σ². A cosine of kernels, whose gradient by K is M
-// / ‖K‖, then moves by 2 ⟨Δ, M X⟩ / ‖K‖. Since ‖M X‖² ≤ ‖M‖² ‖K‖, that has a variance of at most
+// / ‖K‖, then moves by 2 ⟨Δ, M X⟩ / ‖K‖. For the kernel's largest eigenvalue λ, that has a variance
+// of at most
 //
-//   4 σ² ‖M‖² / ‖K‖,   where ‖M‖² = 1 − score²
+//   4 σ² λ ‖M‖² / ‖K‖²,   where ‖M‖² = 1 − score²
 //
-// So a set needs σ² under a fixed share of ‖K‖. In the kernel form each sample i has a σᵢ² of its
-// own, and σ² ‖M‖² becomes Σ σᵢ² ‖Mᵢ‖², so a few samples may be well over that share. σ follows the
-// length of a block of entries that share a step, and two things bring it down:
+// So a set needs σ² under a fixed share of ‖K‖² / λ. In the kernel form each sample i has a σᵢ² of
+// its own, and σ² ‖M‖² becomes Σ σᵢ² ‖Mᵢ‖², so a few samples may be well over that share. σ follows
+// the length of a block of entries that share a step, and two things bring it down:
 //
 //   shorter blocks   in the kernel form, where each set's products are its own
 //   copies           m copies of a huge feature, each divided by √m, leave K as it is
@@ -33,6 +34,10 @@ struct LinearPlan {
 
 // The unit that parts are padded to. In the feature form, it is also the block of samples.
 Index part_unit(Index samples, bool kernel_form, bool whole);
+
+// A bound on λ, for a kernel of trace 1 with this squared norm and at most this rank: the mean
+// eigenvalue, and all of their spread (Wolkowicz and Styan 1980). It is never over the norm.
+double largest_eigenvalue_bound(double squared_norm, Index rank);
 
 // As features × places.
 template <class T>

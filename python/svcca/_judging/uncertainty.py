@@ -5,8 +5,7 @@ A bootstrap would not do: a repeated row agrees with itself, which raises every 
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,17 +19,16 @@ from svcca._base.options import check_count
 from svcca._base.progress import Progress, reporter
 from svcca._base.results import Result
 from svcca._base.warning import warn
+from svcca._judging.halves import score_halves
 from svcca._judging.resampling import Seed, generator, group_numbers
 from svcca._reading.sets import SaturationWarning
 from svcca._scoring.comparison import Comparison, Sets
 from svcca._scoring.matrix import PairedSimilarity, SimilarityMatrix
 from svcca._scoring.notebook import html_table
 from svcca._scoring.options import check_options
-from svcca._scoring.pair_loop.inputs import Subset
 from svcca._scoring.pair_loop.recipe import Indices
 
 _FEWEST_GROUPS = 10
-_FULLEST = 0.95  # two ranks, as a share of a half's samples
 
 
 class Difference(NamedTuple):
@@ -125,8 +123,9 @@ def uncertainty(
 ) -> Uncertainty:
     """Score every pair of sets, and give each score a standard error.
 
-    The samples are split in two at random, again and again, and each half is scored afresh. That
-    takes 10 to 40 times as long as `similarity_matrix`.
+    The samples are split in two at random, again and again, and each half is scored on its own.
+    For "cka" and "cka_debiased" one pass scores all the halves, and the call takes about three
+    times as long as `similarity_matrix`. Other measures take 10 to 40 times as long.
 
     Parameters
     ----------
@@ -216,19 +215,14 @@ def _estimate(
 
     steps = len(whole.sets) + len(whole.pairs)
     with reporter(progress, (1 + 2 * n_splits) * steps, "error bars") as report:
-
-        def counting(run: int) -> Callable[[int, int], None]:
-            return lambda done, _: report(run * steps + done)
-
-        scores = (PairedSimilarity if whole.paired else SimilarityMatrix)(**whole.run(counting(0)))
+        fields = whole.run(lambda done, _: report(done))
+        scores = (PairedSimilarity if whole.paired else SimilarityMatrix)(**fields)
         deviations = np.empty((n_splits, *scores.values.shape))
         drift, square = np.zeros((2, *scores.values.shape))
-        for split in range(n_splits):
-            sides = _split(groups, [first_seed, split])
-            one, other = (
-                _score_half(whole, rows, counting(1 + 2 * split + side))
-                for side, rows in enumerate(sides)
-            )
+        halves = score_halves(
+            whole, groups, n_splits, first_seed, lambda done: report(round((1 + done) * steps))
+        )
+        for split, (one, other) in enumerate(halves):
             deviations[split] = (one - other) / 2
             gap = (one + other) / 2 - scores.values
             drift += gap / n_splits
@@ -259,32 +253,6 @@ def _correction(
         if not kind.chance.endswith("kernels"):
             return np.sqrt(squeezed)
         return squeezed * np.sqrt(np.fmin(np.fmax(1 - spread / variance, 0.5), 1))
-
-
-def _split(groups: list[Indices], seed: list[int]) -> list[list[Indices]]:
-    """Return the rows of each set in one half, and in the other. An odd group is in neither."""
-    halves = {}
-    for key, numbers in {id(each): each for each in groups}.items():
-        count = numbers.max() + 1
-        side = np.random.default_rng(seed).permutation(count)[numbers] // (count // 2)
-        halves[key] = np.flatnonzero(side == 0), np.flatnonzero(side == 1)
-    return [[halves[id(each)][side] for each in groups] for side in (0, 1)]
-
-
-def _score_half(whole: Comparison, rows: list[Indices], progress: Progress) -> Floats:
-    """Return the scores of some rows of each set, or NaN where those cannot stand for the whole."""
-    options = dataclasses.replace(
-        whole.options,
-        recipe=dataclasses.replace(whole.options.recipe, lenient=True),
-        resources=dataclasses.replace(whole.options.resources, keeps_operands=False),
-    )
-    sets = [Subset.of_rows(each, own) for each, own in zip(whole.sets, rows, strict=True)]
-    half = dataclasses.replace(whole, sets=sets, options=options)
-    found = half.score(progress)
-    if _core.find_measure(options.recipe.measure).whitens:
-        fullness = found.ranks / [len(own) for own in rows]
-        found.scores[fullness[half.pairs].sum(axis=1) >= _FULLEST] = np.nan
-    return half.arrange(found)
 
 
 def _warn_of_missing(

@@ -6,12 +6,18 @@ from typing import TypeVar
 
 import svcca._core as _core
 from svcca._base.machine import return_freed_memory
-from svcca._reading.sets import Set, check_values
+from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.budget import Demand, Pairing
 from svcca._scoring.pair_loop.checkpoint import Checkpoint, TileProgress
 from svcca._scoring.pair_loop.recipe import Operand, Recipe, Summary, TileScores
 from svcca._scoring.pair_loop.shelf import Shelf
-from svcca._scoring.pair_loop.steps import inspect_set, obtain_operand, prepare_sets, score_tile
+from svcca._scoring.pair_loop.steps import (
+    check_unless_prepared_quickly,
+    inspect_set,
+    obtain_operand,
+    prepare_sets,
+    score_tile,
+)
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
 T = TypeVar("T")
@@ -44,9 +50,7 @@ class Local:
     def inspect(self, *, hashed: bool) -> list[bytes]:
         """See `Runner`."""
         if self._plain and not hashed:
-            # Where preparing is quick, its own first pass finds a bad set soon enough.
-            if not _core.find_measure(self._recipe.measure).checks_values:
-                check_values(self._sets, self._job)
+            check_unless_prepared_quickly(self._sets, self._recipe, self._job)
             return [b""] * len(self._sets)
         share, window = self._demand.preparing(self._room, self._job.workers)
         return _on_threads(
@@ -69,7 +73,7 @@ class Local:
             return Summary.of(operand)
 
         if self._plain and not checkpoint:
-            operands = self._prepare_together([sets[i] for i in wanted])
+            operands = prepare_sets([sets[i] for i in wanted], recipe, job)
             return {i: keep(i, operand) for i, operand in zip(wanted, operands, strict=True)}
 
         share, window = self._demand.preparing(self._room, job.workers)
@@ -116,13 +120,6 @@ class Local:
     def close(self) -> None:
         """See `Runner`."""
         self._shelf.close()
-
-    def _prepare_together(self, sets: Sequence[Set]) -> list[Operand]:
-        try:
-            return prepare_sets(sets, self._recipe, self._job)
-        except ValueError:
-            check_values(sets, self._job)  # names the first bad set, and the place in it
-            raise
 
     def _score(self, tile: Tile, progress: TileProgress | None) -> TileScores:
         self._shelf.capacity = self._limits.bytes - len(tile.members) * self._limits.bytes_a_set

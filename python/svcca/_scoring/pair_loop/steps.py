@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
+import numpy as np
+
 import svcca._core as _core
 from svcca._reading.sets import Set, check_values
 from svcca._scoring.pair_loop.budget import Pairing
 from svcca._scoring.pair_loop.checkpoint import Checkpoint, TileProgress
-from svcca._scoring.pair_loop.inputs import digest, opened
+from svcca._scoring.pair_loop.inputs import Subset, digest, opened
 from svcca._scoring.pair_loop.recipe import Indices, Operand, Recipe, Summary, TileScores
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
@@ -43,6 +45,8 @@ class Runner(Protocol):
 
 def inspect_set(each: Set, window: float, recipe: Recipe, hashed: bool, job: _core.Job) -> bytes:
     """Check a set's values, unless the recipe is lenient, and return its digest if `hashed`."""
+    if recipe.lenient and not hashed and isinstance(each, Subset):
+        return b""  # nothing is wanted of it, and opening it would copy its rows
     with opened(each, window) as ready:
         if not recipe.lenient:
             check_values([ready], job)
@@ -67,7 +71,7 @@ def obtain_operand(
     with opened(each, window) as ready:
         try:
             if recipe.lenient:
-                check_values([ready], job)
+                check_unless_prepared_quickly([ready], recipe, job)
             (operand,) = prepare_sets([ready], recipe, job)
         except ValueError as fault:
             if not recipe.lenient:
@@ -79,10 +83,23 @@ def obtain_operand(
     return operand
 
 
+def check_unless_prepared_quickly(sets: Sequence[Set], recipe: Recipe, job: _core.Job) -> None:
+    """Check the values of open sets, unless preparing them will do so soon enough."""
+    if not _core.find_measure(recipe.measure).checks_values:
+        check_values(sets, job)
+
+
 def prepare_sets(sets: Sequence[Set], recipe: Recipe, job: _core.Job) -> list[Operand]:
-    """Return the operands of open sets whose values are sound."""
+    """Return the operands of open sets that have passed `check_unless_prepared_quickly`."""
     inputs = [each.to_core(recipe.standardize) for each in sets]
-    return _core.prepare_sets(inputs, [each.name for each in sets], recipe.to_core(), job)
+    try:
+        return _core.prepare_sets(inputs, [each.name for each in sets], recipe.to_core(), job)
+    except np.linalg.LinAlgError:
+        raise
+    except ValueError as error:
+        reason = str(error)
+    check_values(sets, job)  # if that is the cause, this names the first bad set and the place
+    raise ValueError(reason)
 
 
 def score_tile(

@@ -1,0 +1,103 @@
+"""The halves of linear CKA that one pass scores, against scoring each half on its own."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import oracle
+from definitions import DEFINITIONS
+from svcca import _core, paired_similarity, uncertainty
+from svcca._judging import halves
+from svcca._judging.uncertainty import paired_uncertainty
+from svcca._scoring.comparison import Comparison
+from svcca._scoring.options import check_options
+
+MEASURES = ["cka", "cka_debiased"]
+
+
+def assert_halves_are_defined(sets, measure, groups, tolerance, n_splits=2):
+    whole = Comparison.of_matrix(sets, None, check_options(measure))
+    found = list(halves.score_halves(whole, [groups] * len(sets), n_splits, 5, lambda done: None))
+    deal = halves.Deal.of(groups, [5, 0])
+    for split, scores in zip(halves._SPLITS, found, strict=False):
+        for half, values in zip(halves._halves_of(split), scores, strict=True):
+            rows = deal.rows_in(half)
+            expected = DEFINITIONS[measure](*(oracle.centred(x[rows]) for x in sets[:2]))
+            assert values[0, 1] == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.fixture
+def prepared(monkeypatch):
+    """The names of the sets that the core has been asked to prepare."""
+    seen, prepare = [], _core.prepare_sets
+    monkeypatch.setattr(_core, "prepare_sets", lambda *a: seen.extend(a[1]) or prepare(*a))
+    return seen
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize(("samples", "widths"), [(603, [400, 380, 390]), (1603, [420, 400])])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float64, 1e-10)])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_one_pass_scores_every_half(measure, samples, widths, dtype, tolerance, grouped, prepared):
+    rng = np.random.default_rng(0)
+    sets = oracle.related_sets(0, samples, widths)
+    sets = [dtype(x + 2 * x[:, :1]) for x in sets]  # steep enough for integers
+    groups = np.arange(samples)
+    if grouped:
+        groups = np.unique(rng.integers(131, size=samples), return_inverse=True)[1]
+    assert_halves_are_defined(sets, measure, groups, tolerance)
+    assert len(prepared) == len(sets)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("widths", [[5, 4], [300, 200]])
+def test_a_half_without_the_huge_row_is_scored_on_its_own(measure, widths, prepared):
+    sets = oracle.related_sets(1, 256, widths, np.float32)
+    for x in sets:
+        x[9] *= 3e3
+    assert_halves_are_defined(sets, measure, np.arange(256), 1e-5)
+    assert len(prepared) > 2
+
+
+@pytest.mark.parametrize("count", [64, 67, 100, 201])
+def test_halves_are_disjoint_equal_and_keep_groups_whole(count):
+    groups = np.arange(count).repeat(np.arange(count) % 3 + 1)
+    deal, signs = halves.Deal.of(groups, [0]), []
+    for split in halves._SPLITS:
+        one, other = (deal.rows_in(half) for half in halves._halves_of(split))
+        assert len(set(groups[one])) == len(set(groups[other])) == count // 4 * 2
+        assert not set(groups[one]) & set(groups[other])
+        assert np.isin(groups, groups[one]).sum() == len(one)
+        signs.append([1 if halves._halves_of(split)[0] >> p & 1 else -1 for p in range(32)])
+    assert_array_equal(np.inner(signs, signs), 32 * np.eye(24))
+
+
+def test_more_splits_than_one_deal_gives_are_all_different():
+    sets = oracle.related_sets(2, 200, [6, 5])
+    reports = []
+    u = uncertainty(sets, measure="cka", n_splits=50, progress=lambda *c: reports.append(c))
+    assert len(np.unique(np.abs(u._deviations[:, 0, 1]).round(12))) == 50
+    assert reports[-1] == (303, 303)
+    assert_array_equal(u.standard_error.diagonal(), 0)
+
+
+def test_pairs_with_different_samples_each_get_their_own_halves():
+    pairs = [oracle.related_sets(n, n, [6, 5]) for n in (100, 150, 100)]
+    together = paired_uncertainty(*zip(*pairs, strict=True), measure="cka")
+    alone = [uncertainty([x], [y], measure="cka").standard_error[0, 0] for x, y in pairs]
+    assert_allclose(together.standard_error, alone)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("grouped", [False, True])
+def test_standard_errors_are_those_of_repeated_experiments(measure, grouped):
+    rng = np.random.default_rng(0)
+    parts = rng.normal(size=(3, 2000, 200, 5))
+    if grouped:
+        parts += rng.normal(size=(3, 2000, 100, 5)).repeat(2, axis=2)
+    x, noise, z = parts
+    groups = dict.fromkeys(range(200), np.arange(200) // 2) if grouped else None
+    for y in (x + noise, z):
+        spread = paired_similarity(x, y, measure=measure).values.std()
+        u = paired_uncertainty(x[:200], y[:200], measure=measure, groups=groups)
+        assert 0.9 < u.standard_error.mean() / spread < 1.15
