@@ -54,6 +54,7 @@ pybind11_add_module(_core
   cpp/core/pairs/operand.cpp
   cpp/core/pairs/product.cpp
   cpp/core/pairs/trace_sqrt.cpp
+  cpp/core/sets/block_krylov.cpp
   cpp/core/sets/centred.cpp
   cpp/core/sets/distances.cpp
   cpp/core/sets/factor.cpp

@@ -1,8 +1,10 @@
 // Inputs, and the functions of one set or one pair.
 #include "bindings/arrays.hpp"
 #include "core/base/decompose.hpp"
+#include "core/base/tolerances.hpp"
 #include "core/pairs/cca.hpp"
 #include "core/pairs/product.hpp"
+#include "core/sets/factor_float32.hpp"
 #include "core/sets/subspace.hpp"
 
 namespace svcca::bindings {
@@ -121,6 +123,28 @@ py::tuple eigenpairs(const Array<double>& a, Index count) {
                         eigen.took_shortcut());
 }
 
+// For the tests: how the fast path factors a set, or None if it leaves the set to float64.
+py::object float32_route(const Input& input, double variance, Index rank, const Job& job) {
+  const auto found = without_gil([&] {
+    return with_team(job,
+                     [&] { return factor_in_float32(centre(input, job), {variance, rank}, job); });
+  });
+  if (!found) return py::none();
+  py::dict route;
+  route["dominant"] = found->factors.deflation.count();
+  route["krylov"] = found->factors.by_krylov;
+  route["turn"] = found->turn;
+  return route;
+}
+
+// For the tests: whether the exact path finds this many directions by block Lanczos.
+bool lanczos_converges(const Input& input, Index rank, const Job& job) {
+  return without_gil([&] {
+    return with_team(
+        job, [&] { return factor(centre(input, job), {1, rank}, kExactTolerance, job).by_krylov; });
+  });
+}
+
 py::tuple weights(const Array<double>& cross, const Array<double>& x, const Array<double>& y) {
   const auto m = transposed(view_of(cross));
   const auto wx = view_of(x);
@@ -142,6 +166,8 @@ void bind_subspaces(py::module_& m) {
   m.def("cross_product", cross_product);
   m.def("canonical_correlations", correlations);
   m.def("eigenpairs", eigenpairs);
+  m.def("float32_route", float32_route);
+  m.def("lanczos_converges", lanczos_converges);
   m.def("gesdd_room", gesdd_room);
   m.def("canonical_weights", weights);
 }

@@ -7,6 +7,7 @@
 
 #include "core/base/decompose.hpp"
 #include "core/base/tiled_product.hpp"
+#include "core/sets/block_krylov.hpp"
 #include "core/sets/factor_steps.hpp"
 #include "core/sets/gram.hpp"
 #include "core/sets/noise_floor.hpp"
@@ -27,6 +28,21 @@ bool only_noise_from(Index first, const Factors& f, const Job& job) {
     squares += std::pow(seen[j].length / (seen[j].share * floor.along(rest.col(j))), 2);
   }
   return squares <= 0.25;
+}
+
+// A few directions, without the Gram matrix. Its eigenvalues are still what is found, so the same
+// test of their precision applies.
+bool factor_by_krylov(Factors& f, Truncation truncation, double tolerance, const Job& job) {
+  const Index k = truncation.rank;
+  const Index limit = rank_limit(f.x);
+  if (k == 0 || k >= limit) return false;
+  auto found = block_krylov<double>(f.x, {}, k, tolerance / 4, job);
+  if (!found || !gram_suffices(found->values, k, limit, tolerance)) return false;
+  f.values.resize(k);
+  for (Index j = 0; j < k; ++j) f.values[j] = std::sqrt(found->values[j]);
+  f.vectors = std::move(found->vectors);
+  f.by_krylov = true;
+  return true;
 }
 
 bool factor_by_gram(Factors& f, Truncation truncation, bool denoise, double tolerance,
@@ -82,7 +98,8 @@ void find_polish(Factors& f, const Job& job) {
 }
 
 void solve(Factors& f, Truncation truncation, bool denoise, double tolerance, const Job& job) {
-  const bool by_gram = factor_by_gram(f, truncation, denoise, tolerance, job);
+  const bool by_gram = factor_by_krylov(f, truncation, tolerance, job) ||
+                       factor_by_gram(f, truncation, denoise, tolerance, job);
   if (!by_gram) factor_by_qr(f, truncation, job);
   if (denoise) drop_noise(f, job);
   if (!by_gram && !f.x.input.wide()) find_polish(f, job);
@@ -171,6 +188,12 @@ void stream_basis(const FactorsIn<T>& factors, const Job& job, const BasisSink<T
   std::vector<T> inverses(k);
   for (Index j = 0; j < k; ++j) inverses[j] = static_cast<T>(1 / factors.values[j]);
 
+  const Index dominant = std::min(factors.deflation.count(), k);
+  const auto put_dominant = [&](Index first, View<T> block) {
+    if (dominant == 0) return;
+    copy(factors.deflation.basis.columns(first, block.cols).row_range(0, dominant), block);
+  };
+
   struct Room {
     Matrix<T> samples, block;
     Packed<T> packed;
@@ -185,14 +208,19 @@ void stream_basis(const FactorsIn<T>& factors, const Job& job, const BasisSink<T
       transpose(factors.vectors.row_range(first, block.cols), block);
       return sink(first, block);
     }
+    if (dominant == k) {
+      put_dominant(first, block);
+      return sink(first, block);
+    }
     packed.reshape(block.cols, input.features);
     for (Index j = 0; j < input.features; j += Packed<T>::kRun) {
       samples.reshape(std::min(Packed<T>::kRun, input.features - j), block.cols);
-      factors.x.template load<T>(j, first, samples);
+      factors.deflation.template load<T>(factors.x, j, first, samples);
       packed.put(j, samples, Op::kAdjoint);
     }
     multiply_tiled<T, T>(weights, packed, Shape::kWhole, false, block);
     scale(block, [by = inverses.data()](Index j, Index) { return by[j]; });
+    put_dominant(first, block);
     if constexpr (std::is_same_v<T, double>) {
       static const lapack::Routine<double> trsm("trsm");
       if (factors.polish.rows > 0) {

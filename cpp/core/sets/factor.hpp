@@ -2,13 +2,15 @@
 //
 // The eigenvectors of the Gram matrix serve when they are provably good enough: a basis from them
 // errs by about 4 ε / r, where r is the smallest kept eigenvalue over the largest. Otherwise the
-// set is reduced by QR, and the triangle goes to an SVD.
+// set is reduced by QR, and the triangle goes to an SVD. A few eigenvectors of a large Gram matrix
+// are found without forming it (block_krylov.hpp).
 #pragma once
 
 #include <functional>
 #include <vector>
 
 #include "core/sets/centred.hpp"
+#include "core/sets/deflation.hpp"
 
 namespace svcca {
 
@@ -32,6 +34,8 @@ struct FactorsIn {
   Matrix<T> vectors;           // V, features × k; or U, samples × k, if the input is wide
   Matrix<double> polish;       // if not empty, U = X V Σ⁻¹ polish⁻¹, with polish upper triangular
   bool standardised = false;   // the features were scaled apart: only U's span is that of the set
+  bool by_krylov = false;      // no Gram matrix was formed
+  Deflation deflation = {};    // if not empty, it holds the first columns of U; X′ gives the rest
 
   [[nodiscard]] Index rank() const { return static_cast<Index>(values.size()); }
 };

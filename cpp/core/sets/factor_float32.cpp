@@ -6,12 +6,17 @@
 #include <utility>
 
 #include "core/base/decompose.hpp"
+#include "core/base/tolerances.hpp"
+#include "core/sets/block_krylov.hpp"
 #include "core/sets/gram.hpp"
 #include "core/sets/noise_floor.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
 namespace {
+
+// Of the last kept eigenvalue to the first, for float32 products to resolve it.
+constexpr double kSmallestRatio = 1e-6;
 
 // The relative error of an entry, as seen on the diagonal.
 double rounding_of(const RoughGram& g) {
@@ -61,43 +66,154 @@ bool rank_is_certain(const std::vector<double>& eigenvalues, Truncation truncati
   return lower.count(eigenvalues, limit) == higher.count(eigenvalues, limit);
 }
 
-}  // namespace
+// The eigenvalues of the whole set: the dominant ones, and then those of the remainder.
+std::vector<double> joined(const Deflation& deflation, const std::vector<double>& remainder) {
+  std::vector<double> all = deflation.eigenvalues;
+  all.insert(all.end(), remainder.begin(), remainder.end());
+  return all;
+}
 
-std::optional<RoughFactors> factor_in_float32(Centred x, Truncation truncation, const Job& job) {
-  constexpr double kSmallestRatio = 1e-6;
-  x.scale_together();
-  const Index limit = rank_limit(x);
-  if (truncation.keeps_all(limit)) return std::nullopt;
-  const RoughGram g = rough_gram(x, job);
+// How many directions are kept, if all of them are dominant ones; otherwise 0.
+Index rank_among_dominant(const Centred& x, const Deflation& deflation, Truncation truncation) {
+  constexpr double kDoubt = 1e-9;  // in a share of the variance
+  const Index m = deflation.count();
+  if (truncation.rank > 0) return truncation.rank <= m ? truncation.rank : 0;
+  const double total = x.sum_of_squares();
+  double share = 0;
+  for (Index k = 1; k <= m; ++k) {
+    share += deflation.eigenvalues[k - 1] / total;
+    if (share > truncation.variance - kDoubt) return share > truncation.variance + kDoubt ? k : 0;
+  }
+  return 0;
+}
+
+// The turn of the first k dominant directions, with no help from the remainder.
+double turn_among_dominant(const Deflation& deflation, Index k) {
+  const double kept = deflation.eigenvalues[k - 1];
+  double dropped = deflation.next_bound;
+  if (k < deflation.count()) dropped = std::max(dropped, deflation.eigenvalues[k]);
+  // They come from an SVD, so their rounding is relative to the largest singular value.
+  const double rounding = resolution(deflation.basis.cols) * std::sqrt(deflation.eigenvalues[0]);
+  return deflation.turn(kept, dropped) + rounding / std::abs(std::sqrt(kept) - std::sqrt(dropped));
+}
+
+// The eigenpairs of the remainder that are kept, from its whole Gram matrix.
+std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflation& deflation,
+                                                Truncation truncation, const Job& job) {
+  const RoughGram g = rough_gram(x, deflation, job);
   const double rounding = rounding_of(g);
   SymmetricEigen eigen;
   if (!eigen.compute(g.upper)) return std::nullopt;
   job.throw_if_cancelled();
 
   const auto& eigenvalues = eigen.values();
-  const Index k = truncation.count(eigenvalues, limit);
-  if (!(eigenvalues[k - 1] > kSmallestRatio * eigenvalues.front()) ||
-      !rank_is_certain(eigenvalues, truncation, limit, rounding)) {
+  const std::vector<double> all = joined(deflation, eigenvalues);
+  const Index limit = rank_limit(x);
+  const Index k = truncation.count(all, limit) - deflation.count();
+  // Only the remainder's share of the variance was rounded.
+  const double rounded_share = std::accumulate(eigenvalues.begin(), eigenvalues.end(), 0.0) /
+                               std::accumulate(all.begin(), all.end(), 0.0);
+  if (k < 1 || !(eigenvalues[k - 1] > kSmallestRatio * eigenvalues.front()) ||
+      !rank_is_certain(all, truncation, limit, rounding * rounded_share + resolution(limit))) {
     return std::nullopt;
   }
 
-  RoughFactors out{{std::move(x), {}, {}, {}}, 0};
-  Matrix<float>& vectors = out.factors.vectors;
-  eigen.leading_vectors<float>(vectors.reshape(g.upper.rows, std::min(k + 1, g.upper.rows)));
-  if (k < limit) {
-    out.turn = error_at_cut(g.upper, rounding, vectors.col(k - 1), vectors.col(k)) *
-               sensitivity(eigenvalues, k);
+  LeadingEigenpairs<float> found{eigenvalues,
+                                 Matrix<float>(g.upper.rows, std::min(k + 1, g.upper.rows))};
+  eigen.leading_vectors<float>(found.vectors);
+  if (k + deflation.count() < limit) {
+    found.turn = error_at_cut(g.upper, rounding, found.vectors.col(k - 1), found.vectors.col(k)) *
+                 sensitivity(eigenvalues, k);
   }
-  vectors.cols = k;
-  for (Index j = 0; j < k; ++j) out.factors.values.push_back(std::sqrt(eigenvalues[j]));
+  found.vectors.cols = k;
+  return found;
+}
 
+// Whether the remainder's kept directions all come after the dominant ones, and stand clear of the
+// rounding in both the float32 products and the float64 subtraction.
+bool is_resolved(const LeadingEigenpairs<float>& remainder, const Deflation& deflation) {
+  constexpr double kSmallestRatioInFloat64 = 1e-14;
+  const double first = remainder.values.front();
+  const double last = remainder.values[remainder.vectors.cols - 1];
+  if (!(last > kSmallestRatio * first)) return false;
+  if (deflation.count() == 0) return true;
+  return first < deflation.eigenvalues.back() &&
+         last > kSmallestRatioInFloat64 * deflation.eigenvalues.front();
+}
+
+// Fills in the values and vectors: of the first m dominant directions, and then of the remainder.
+void assemble(FactorsIn<float>& f, Index m, LeadingEigenpairs<float> remainder) {
+  const Deflation& deflation = f.deflation;
+  const Index rest = remainder.vectors.cols;
+  for (Index j = 0; j < m; ++j) f.values.push_back(std::sqrt(deflation.eigenvalues[j]));
+  for (Index j = 0; j < rest; ++j) f.values.push_back(std::sqrt(remainder.values[j]));
+  if (m == 0) {
+    f.vectors = std::move(remainder.vectors);
+    return;
+  }
+  f.vectors.reshape(std::min(f.x.input.samples, f.x.input.features), m + rest);
+  const View<float> dominant = f.vectors.columns(0, m);
+  if (f.x.input.wide()) {
+    transpose(deflation.basis.row_range(0, m), dominant);
+  } else {
+    copy(deflation.loadings.columns(0, m), dominant);
+    scale(dominant, [&](Index, Index j) { return static_cast<float>(1 / f.values[j]); });
+  }
+  copy(remainder.vectors, f.vectors.columns(m, rest));
+}
+
+bool clears_noise_floor(const FactorsIn<float>& f) {
+  const NoiseFloor floor(f.x);
+  const double highest = floor.highest();
+  for (Index j = 0; j < f.rank(); ++j) {
+    if (f.values[j] > 2 * highest) continue;
+    const std::vector<double> vector(f.vectors.col(j), f.vectors.col(j) + f.vectors.rows);
+    if (f.values[j] <= 2 * floor.along(vector.data())) return false;
+  }
+  return true;
+}
+
+// Factors a set of which more than the dominant directions are kept. False if float32 will not do.
+bool factor_remainder(RoughFactors& out, Truncation truncation, const Job& job) {
+  const Centred& x = out.factors.x;
+  const Deflation& deflation = out.factors.deflation;
+  const Index m = deflation.count();
+  std::optional<LeadingEigenpairs<float>> remainder;
   if (truncation.rank > 0) {
-    const NoiseFloor floor(out.factors.x);
-    for (Index j = 0; j < k; ++j) {
-      const std::vector<double> vector(vectors.col(j), vectors.col(j) + vectors.rows);
-      if (out.factors.values[j] <= 2 * floor.along(vector.data())) return std::nullopt;
+    // A quarter of the basis's share is left for its skew and for the dominant directions.
+    const double allowed_turn = 0.75 * kBasisShare * static_cast<double>(truncation.rank);
+    remainder = block_krylov<float>(x, deflation, truncation.rank - m, allowed_turn, job);
+  }
+  out.factors.by_krylov = remainder.has_value();
+  if (!remainder) remainder = by_gram(x, deflation, truncation, job);
+  if (!remainder || !is_resolved(*remainder, deflation)) return false;
+
+  const Index k = remainder->vectors.cols;
+  out.turn = remainder->turn;
+  if (m > 0) out.turn += deflation.turn(remainder->values[k - 1], remainder->values[k]);
+  assemble(out.factors, m, std::move(*remainder));
+  return true;
+}
+
+}  // namespace
+
+std::optional<RoughFactors> factor_in_float32(Centred x, Truncation truncation, const Job& job) {
+  x.scale_together();
+  if (truncation.keeps_all(rank_limit(x))) return std::nullopt;
+  RoughFactors out{{std::move(x), {}, {}, {}}};
+  FactorsIn<float>& f = out.factors;
+  f.deflation = find_dominant_directions(f.x, job);
+
+  if (const Index k = rank_among_dominant(f.x, f.deflation, truncation); k > 0) {
+    out.turn = turn_among_dominant(f.deflation, k);
+    if (out.turn <= kBasisShare / 2) {
+      assemble(f, k, {});
+    } else {
+      f.deflation = {};  // the cut is among the strongest directions, where float32 is at its best
     }
   }
+  if (f.rank() == 0 && !factor_remainder(out, truncation, job)) return std::nullopt;
+  if (truncation.rank > 0 && !clears_noise_floor(f)) return std::nullopt;
   return out;
 }
 

@@ -1,5 +1,7 @@
 #include "core/sets/gram.hpp"
 
+#include <optional>
+
 #include "core/base/decompose.hpp"
 #include "core/base/tiled_product.hpp"
 #include "kernels/dispatch.hpp"
@@ -10,8 +12,8 @@ namespace {
 // Adds to `sum` the terms of a Gram matrix that some samples give, or some features if
 // `by_samples`. Calls see(piece, number) on each piece of X as it is read.
 template <class T, class See>
-void add_terms(const Centred& x, bool by_samples, Range terms, View<double> sum, const Job& job,
-               const See& see) {
+void add_terms(const Centred& x, const Deflation& deflation, bool by_samples, Range terms,
+               View<double> sum, const Job& job, const See& see) {
   constexpr Index kSlab = 16 * Packed<T>::kRun;
   const Index piece_size = by_samples || sum.rows <= 256 ? Packed<T>::kRun : 64;
   Packed<T> slab;
@@ -24,8 +26,8 @@ void add_terms(const Centred& x, bool by_samples, Range terms, View<double> sum,
       const Index size = std::min(piece_size, slab.depth - at);
       const Index first = terms.first + done + at;
       Matrix<T>& piece = pieces[worker];
-      by_samples ? x.load<T>(first, 0, piece.reshape(size, sum.rows))
-                 : x.load<T>(0, first, piece.reshape(sum.rows, size));
+      by_samples ? deflation.load<T>(x, first, 0, piece.reshape(size, sum.rows))
+                 : deflation.load<T>(x, 0, first, piece.reshape(sum.rows, size));
       slab.put(at, piece, by_samples ? Op::kAdjoint : Op::kPlain);
       see(piece, first / piece_size);
     });
@@ -34,7 +36,8 @@ void add_terms(const Centred& x, bool by_samples, Range terms, View<double> sum,
 }
 
 template <class T, class See>
-Matrix<double> gram_in(const Centred& x, bool by_samples, const Job& job, const See& see) {
+Matrix<double> gram_in(const Centred& x, const Deflation& deflation, bool by_samples,
+                       const Job& job, const See& see) {
   const Index order = by_samples ? x.input.samples : x.input.features;
   const Index terms = by_samples ? x.input.features : x.input.samples;
   // A small matrix has too few tiles to share, so its terms are shared instead.
@@ -46,19 +49,31 @@ Matrix<double> gram_in(const Centred& x, bool by_samples, const Job& job, const 
     const View<double> sum = sums[part].reshape(order, order);
     share_range(order, 256,
                 [&](Index first, Index count, int) { fill(sum.columns(first, count), 0.0); });
-    add_terms<T>(x, by_samples, {part * size, std::min(size, terms - part * size)}, sum, job, see);
+    add_terms<T>(x, deflation, by_samples, {part * size, std::min(size, terms - part * size)}, sum,
+                 job, see);
   });
   for (std::size_t part = 1; part < sums.size(); ++part) add(sums[part], sums[0]);
   return std::move(sums[0]);
 }
 
+// ‖x′ⱼ‖² = ‖xⱼ‖² − ‖row j of B‖², unless so little is left that this is no better than float32.
+std::optional<double> squared_length_left(const Centred& x, const Deflation& deflation, Index j) {
+  const double whole = x.length(j) * x.length(j);
+  double left = whole;
+  for (Index i = 0; i < deflation.count(); ++i) {
+    left -= deflation.loadings(j, i) * deflation.loadings(j, i);
+  }
+  if (left < 1e-6 * whole) return std::nullopt;
+  return left;
+}
+
 }  // namespace
 
 Matrix<double> gram(const Centred& x, bool by_samples, const Job& job) {
-  return gram_in<double>(x, by_samples, job, [](ConstView<double>, Index) {});
+  return gram_in<double>(x, {}, by_samples, job, [](ConstView<double>, Index) {});
 }
 
-RoughGram rough_gram(const Centred& x, const Job& job) {
+RoughGram rough_gram(const Centred& x, const Deflation& deflation, const Job& job) {
   const bool wide = x.input.wide();
   const Index order = std::min(x.input.samples, x.input.features);
   const Matrix<double> squares(order, wide ? ceil_div(x.input.features, Packed<float>::kRun) : 0);
@@ -67,8 +82,10 @@ RoughGram rough_gram(const Centred& x, const Job& job) {
       squares(j, index) = kernels().f32.dot(piece.col(j), piece.col(j), piece.rows);
     }
   };
-  RoughGram out{gram_in<float>(x, wide, job, measure), std::vector<double>(order, 0)};
-  for (Index j = 0; j < order && !wide; ++j) out.diagonal[j] = x.length(j) * x.length(j);
+  RoughGram out{gram_in<float>(x, deflation, wide, job, measure), std::vector<double>(order, 0)};
+  for (Index j = 0; j < order && !wide; ++j) {
+    out.diagonal[j] = squared_length_left(x, deflation, j).value_or(out.upper(j, j));
+  }
   for (Index index = 0; index < squares.cols; ++index) {
     for (Index j = 0; j < order; ++j) out.diagonal[j] += squares(j, index);
   }

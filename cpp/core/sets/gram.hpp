@@ -3,19 +3,20 @@
 
 #include "core/base/lapack.hpp"
 #include "core/sets/centred.hpp"
+#include "core/sets/deflation.hpp"
 
 namespace svcca {
 
 // The upper triangle of XᵀX, or of XXᵀ if `by_samples`; the rest is zero.
 Matrix<double> gram(const Centred& x, bool by_samples, const Job& job);
 
-// The same on the smaller side, from float32 sums of 2048 terms. The diagonal is found again in
-// float64, to show how far they err.
+// The same on the smaller side, of the set that `deflation` leaves, from float32 sums of 2048
+// terms. The diagonal is found again in float64, to show how far they err.
 struct RoughGram {
   Matrix<double> upper;
   std::vector<double> diagonal;
 };
-RoughGram rough_gram(const Centred& x, const Job& job);
+RoughGram rough_gram(const Centred& x, const Deflation& deflation, const Job& job);
 
 // The upper triangular R with RᵀR = gram(x, x.input.wide()), by Householder QR, which unlike the
 // Gram matrix does not square the condition number.
