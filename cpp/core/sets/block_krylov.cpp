@@ -107,7 +107,7 @@ void GramOperator<T>::apply(ConstView<double> q, View<double> w) {
   }
 }
 
-// w ← w − Q QᵀW, and returns QᵀW. The rows go in runs that stay in cache, which BLAS takes faster.
+// w ← w − Q Qᵀw, and returns Qᵀw. The rows go in runs that stay in cache, which BLAS takes faster.
 Matrix<double> project_out(ConstView<double> q, View<double> w) {
   constexpr Index kRun = 256;
   const Index runs = ceil_div(w.rows, kRun);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "core/base/decompose.hpp"
 
@@ -207,9 +208,11 @@ Deflation find_dominant_directions(const Centred& x, const Job& job) {
   // The work space must stay within what a Gram matrix and its eigensolver would take.
   const Index widest = std::min(kSketchRows / 2, order * order / (samples + 2 * features));
   if (order < kSmallestOrder || widest < 2 || !may_be_dominated(x)) return {};
-  auto [m, b] = start_from_sketch(x, widest, job);
+  Start start = start_from_sketch(x, widest, job);
+  const Index m = start.dominant;
   if (m == 0) return {};
 
+  Matrix<double> b = std::move(start.vectors);
   Svd of_b, of_c;
   Matrix<double> projections(b.cols, samples);
   for (int pass = 0; pass < kMostPasses; ++pass) {

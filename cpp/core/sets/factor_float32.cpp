@@ -200,19 +200,21 @@ bool factor_remainder(RoughFactors& out, Truncation truncation, const Job& job) 
 std::optional<RoughFactors> factor_in_float32(Centred x, Truncation truncation, const Job& job) {
   x.scale_together();
   if (truncation.keeps_all(rank_limit(x))) return std::nullopt;
+  Deflation found = find_dominant_directions(x, job);
+  const Index k = rank_among_dominant(x, found, truncation);
+  const double turn = k > 0 ? turn_among_dominant(found, k) : 0;
+  // Otherwise the cut is among the strongest directions, where float32 needs no deflation.
+  const bool deflate = turn <= kBasisShare / 2;
+
   RoughFactors out{{std::move(x), {}, {}, {}}};
   FactorsIn<float>& f = out.factors;
-  f.deflation = find_dominant_directions(f.x, job);
-
-  if (const Index k = rank_among_dominant(f.x, f.deflation, truncation); k > 0) {
-    out.turn = turn_among_dominant(f.deflation, k);
-    if (out.turn <= kBasisShare / 2) {
-      assemble(f, k, {});
-    } else {
-      f.deflation = {};  // the cut is among the strongest directions, where float32 is at its best
-    }
+  if (deflate) f.deflation = std::move(found);
+  if (deflate && k > 0) {
+    out.turn = turn;
+    assemble(f, k, {});
+  } else if (!factor_remainder(out, truncation, job)) {
+    return std::nullopt;
   }
-  if (f.rank() == 0 && !factor_remainder(out, truncation, job)) return std::nullopt;
   if (truncation.rank > 0 && !clears_noise_floor(f)) return std::nullopt;
   return out;
 }
