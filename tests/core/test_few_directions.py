@@ -261,6 +261,20 @@ def test_lanczos_runs_on_what_the_huge_directions_leave(stretch, shape):
     assert score(sets, rank=RANK) == pytest.approx(truth_with(sets[0], shape), abs=1e-5)
 
 
+def test_a_near_tie_under_a_huge_direction_is_resolved_without_leaving_the_fast_path():
+    values = decaying()
+    values[0] = 100
+    values[100] = (1 - 1e-6) * values[99]
+    left, right = frames()
+    x = left * values @ right
+    found = route(x, rank=100)
+    assert found["dominant"] == 1
+    assert found["turn"] < 1e-6
+    # Halfway between the two, this set's score moves as fast as they mix.
+    y = np.column_stack([left[:, :99], left[:, 99] + left[:, 100]])
+    assert score([x, y], rank=100) == pytest.approx((99 + 0.5**0.5) / 100, abs=1e-5)
+
+
 def test_an_ordinary_set_has_nothing_taken_out():
     assert route(pair("tall")[0], rank=300)["dominant"] == 0
 

@@ -23,11 +23,12 @@ double rounding_of(const RoughGram& g) {
   double wrong = 0;
   double whole = 0;
   for (Index j = 0; j < g.upper.rows; ++j) {
+    if (g.diagonal[j] == 0) continue;
     const double error = g.upper(j, j) - g.diagonal[j];
     wrong += error * error / (g.diagonal[j] + DBL_MIN);
     whole += g.diagonal[j];
   }
-  return std::max<double>(std::sqrt(wrong / whole), FLT_EPSILON / 2);
+  return std::max<double>(std::sqrt(wrong / (whole + DBL_MIN)), FLT_EPSILON / 2);
 }
 
 // The standard deviation of uᵀEv for the eigenvectors u and v either side of the cut. An entry of G
@@ -97,13 +98,14 @@ double turn_among_dominant(const Deflation& deflation, Index k) {
   return deflation.turn(kept, dropped) + rounding / std::abs(std::sqrt(kept) - std::sqrt(dropped));
 }
 
-// The eigenpairs of the remainder that are kept, from its whole Gram matrix.
-std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflation& deflation,
-                                                Truncation truncation, const Job& job) {
-  const RoughGram g = rough_gram(x, deflation, job);
-  const double rounding = rounding_of(g);
+// The eigenpairs of the remainder that are kept, from its whole Gram matrix g, whose entries have a
+// relative error of `rounding`. The eigenvectors are as precise as T needs.
+template <class T>
+std::optional<LeadingEigenpairs<float>> from_gram(ConstView<double> g, double rounding,
+                                                  const Centred& x, const Deflation& deflation,
+                                                  Truncation truncation, const Job& job) {
   SymmetricEigen eigen;
-  if (!eigen.compute(g.upper)) return std::nullopt;
+  if (!eigen.compute(g)) return std::nullopt;
   job.throw_if_cancelled();
 
   const auto& eigenvalues = eigen.values();
@@ -118,15 +120,40 @@ std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflatio
     return std::nullopt;
   }
 
-  LeadingEigenpairs<float> found{eigenvalues,
-                                 Matrix<float>(g.upper.rows, std::min(k + 1, g.upper.rows))};
-  eigen.leading_vectors<float>(found.vectors);
+  LeadingEigenpairs<float> found{eigenvalues, Matrix<float>(g.rows, std::min(k + 1, g.rows))};
+  if constexpr (std::is_same_v<T, float>) {
+    eigen.leading_vectors<float>(found.vectors);
+  } else {
+    Matrix<double> precise(found.vectors.rows, found.vectors.cols);
+    eigen.leading_vectors<double>(precise);
+    copy(precise, found.vectors);
+  }
   if (k + deflation.count() < limit) {
-    found.turn = error_at_cut(g.upper, rounding, found.vectors.col(k - 1), found.vectors.col(k)) *
-                 sensitivity(eigenvalues, k);
+    const double of_products =
+        error_at_cut(g, rounding, found.vectors.col(k - 1), found.vectors.col(k));
+    const double of_solver = DBL_EPSILON * eigenvalues.front();
+    found.turn = (of_products + of_solver) * sensitivity(eigenvalues, k);
   }
   found.vectors.cols = k;
   return found;
+}
+
+// A quarter of the basis's share is left for its skew and for the dominant directions.
+double allowed_turn(Index rank) { return 0.75 * kBasisShare * static_cast<double>(rank); }
+
+std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflation& deflation,
+                                                Truncation truncation, const Job& job) {
+  const Index m = deflation.count();
+  {
+    const RoughGram g = rough_gram(x, deflation, job);
+    auto found = from_gram<float>(g.upper, rounding_of(g), x, deflation, truncation, job);
+    if (m == 0 || (found && found->turn <= allowed_turn(m + found->vectors.cols))) return found;
+  }
+  // After a near tie at the cut, an ordinary set goes to a float64 Gram matrix. This one's own
+  // would be too ill-conditioned, and QR takes five times as long, so its remainder's is tried
+  // first.
+  const Matrix<double> g = gram_of_remainder(x, deflation, job);
+  return from_gram<double>(g, resolution(g.rows), x, deflation, truncation, job);
 }
 
 // Whether the remainder's kept directions all come after the dominant ones, and stand clear of the
@@ -180,9 +207,8 @@ bool factor_remainder(RoughFactors& out, Truncation truncation, const Job& job) 
   const Index m = deflation.count();
   std::optional<LeadingEigenpairs<float>> remainder;
   if (truncation.rank > 0) {
-    // A quarter of the basis's share is left for its skew and for the dominant directions.
-    const double allowed_turn = 0.75 * kBasisShare * static_cast<double>(truncation.rank);
-    remainder = block_krylov<float>(x, deflation, truncation.rank - m, allowed_turn, job);
+    remainder =
+        block_krylov<float>(x, deflation, truncation.rank - m, allowed_turn(truncation.rank), job);
   }
   out.factors.by_krylov = remainder.has_value();
   if (!remainder) remainder = by_gram(x, deflation, truncation, job);

@@ -1,7 +1,5 @@
 #include "core/sets/gram.hpp"
 
-#include <optional>
-
 #include "core/base/decompose.hpp"
 #include "core/base/tiled_product.hpp"
 #include "kernels/dispatch.hpp"
@@ -9,13 +7,15 @@
 namespace svcca {
 namespace {
 
+constexpr Index kPieceSamples = 64;  // the fewest that are read at a time
+
 // Adds to `sum` the terms of a Gram matrix that some samples give, or some features if
 // `by_samples`. Calls see(piece, number) on each piece of X as it is read.
 template <class T, class See>
 void add_terms(const Centred& x, const Deflation& deflation, bool by_samples, Range terms,
                View<double> sum, const Job& job, const See& see) {
   constexpr Index kSlab = 16 * Packed<T>::kRun;
-  const Index piece_size = by_samples || sum.rows <= 256 ? Packed<T>::kRun : 64;
+  const Index piece_size = by_samples || sum.rows <= 256 ? Packed<T>::kRun : kPieceSamples;
   Packed<T> slab;
   std::vector<Matrix<T>> pieces(team_size());
   for (Index done = 0; done < terms.count; done += kSlab) {
@@ -56,15 +56,25 @@ Matrix<double> gram_in(const Centred& x, const Deflation& deflation, bool by_sam
   return std::move(sums[0]);
 }
 
-// ‖x′ⱼ‖² = ‖xⱼ‖² − ‖row j of B‖², unless so little is left that this is no better than float32.
-std::optional<double> squared_length_left(const Centred& x, const Deflation& deflation, Index j) {
-  const double whole = x.length(j) * x.length(j);
-  double left = whole;
-  for (Index i = 0; i < deflation.count(); ++i) {
-    left -= deflation.loadings(j, i) * deflation.loadings(j, i);
+// Of a tall set, whose deflated features have no known lengths: a few of them are measured.
+RoughGram rough_gram_of_remainder(const Centred& x, const Deflation& deflation, const Job& job) {
+  constexpr Index kMeasured = 64;
+  const Index order = x.input.features;
+  const Index step = ceil_div(order, kMeasured);
+  const auto squares =
+      zeros<double>(ceil_div(order, step), ceil_div(x.input.samples, kPieceSamples));
+  const auto measure = [&](ConstView<float> piece, Index index) {
+    for (Index i = 0; i < piece.cols; ++i) {
+      for (Index j = 0; j < squares.rows; ++j) {
+        squares(j, index) += double{piece(j * step, i)} * piece(j * step, i);
+      }
+    }
+  };
+  RoughGram out{gram_in<float>(x, deflation, false, job, measure), std::vector<double>(order, 0)};
+  for (Index index = 0; index < squares.cols; ++index) {
+    for (Index j = 0; j < squares.rows; ++j) out.diagonal[j * step] += squares(j, index);
   }
-  if (left < 1e-6 * whole) return std::nullopt;
-  return left;
+  return out;
 }
 
 }  // namespace
@@ -73,8 +83,13 @@ Matrix<double> gram(const Centred& x, bool by_samples, const Job& job) {
   return gram_in<double>(x, {}, by_samples, job, [](ConstView<double>, Index) {});
 }
 
+Matrix<double> gram_of_remainder(const Centred& x, const Deflation& deflation, const Job& job) {
+  return gram_in<double>(x, deflation, x.input.wide(), job, [](ConstView<double>, Index) {});
+}
+
 RoughGram rough_gram(const Centred& x, const Deflation& deflation, const Job& job) {
   const bool wide = x.input.wide();
+  if (!wide && deflation.count() > 0) return rough_gram_of_remainder(x, deflation, job);
   const Index order = std::min(x.input.samples, x.input.features);
   const Matrix<double> squares(order, wide ? ceil_div(x.input.features, Packed<float>::kRun) : 0);
   const auto measure = [&](ConstView<float> piece, Index index) {
@@ -83,9 +98,7 @@ RoughGram rough_gram(const Centred& x, const Deflation& deflation, const Job& jo
     }
   };
   RoughGram out{gram_in<float>(x, deflation, wide, job, measure), std::vector<double>(order, 0)};
-  for (Index j = 0; j < order && !wide; ++j) {
-    out.diagonal[j] = squared_length_left(x, deflation, j).value_or(out.upper(j, j));
-  }
+  for (Index j = 0; j < order && !wide; ++j) out.diagonal[j] = x.length(j) * x.length(j);
   for (Index index = 0; index < squares.cols; ++index) {
     for (Index j = 0; j < order; ++j) out.diagonal[j] += squares(j, index);
   }

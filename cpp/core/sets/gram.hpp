@@ -10,8 +10,11 @@ namespace svcca {
 // The upper triangle of XᵀX, or of XXᵀ if `by_samples`; the rest is zero.
 Matrix<double> gram(const Centred& x, bool by_samples, const Job& job);
 
-// The same on the smaller side, of the set that `deflation` leaves, from float32 sums of 2048
-// terms. The diagonal is found again in float64, to show how far they err.
+// The same on the smaller side, of the set that `deflation` leaves.
+Matrix<double> gram_of_remainder(const Centred& x, const Deflation& deflation, const Job& job);
+
+// That again, from float32 sums of 2048 terms. The diagonal is found in float64 too, to show how
+// far they err; an entry that was not is zero.
 struct RoughGram {
   Matrix<double> upper;
   std::vector<double> diagonal;
