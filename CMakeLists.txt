@@ -56,6 +56,7 @@ pybind11_add_module(_core
   cpp/core/pairs/trace_sqrt.cpp
   cpp/core/sets/block_krylov.cpp
   cpp/core/sets/centred.cpp
+  cpp/core/sets/deflation.cpp
   cpp/core/sets/distances.cpp
   cpp/core/sets/factor.cpp
   cpp/core/sets/factor_float32.cpp

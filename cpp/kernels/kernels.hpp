@@ -25,6 +25,10 @@ constexpr Index kChaseStride = 3 * kPanel;
 constexpr Index kMostLanes = 8;
 constexpr Index kInverseIterationRow = (kBandRow + 2) * kMostLanes;  // for each of order + 32 rows
 
+// The vectors that gram_times.hpp multiplies at once, and the columns that it takes at a time.
+constexpr Index kKrylovBlock = 8;
+constexpr Index kKrylovGroup = 24;
+
 // What a product does to its destination.
 enum class Write : std::uint8_t { kSet, kAdd, kSubtract };
 
@@ -105,6 +109,8 @@ struct RealKernels {
   void (*turn_square)(const T* square, Index stride, T* out);
   // panel_qr.hpp
   void (*panel_qr)(T* p, Index rows, T* r, T* t);
+  // gram_times.hpp
+  void (*gram_times)(const T* m, Index rows, Index cols, Index stride, const T* q, T* w);
 };
 
 struct Kernels {

@@ -4,6 +4,7 @@
 #include "kernels/band_chase.hpp"
 #include "kernels/band_shifts.hpp"
 #include "kernels/columns.hpp"
+#include "kernels/gram_times.hpp"
 #include "kernels/panel_products.hpp"
 #include "kernels/panel_qr.hpp"
 #include "kernels/resolvent.hpp"
@@ -23,7 +24,8 @@ namespace {
 template <class T>
 constexpr RealKernels<T> real_table() noexcept {
   return {triangle_table<T>(), add_moments<T>,   centre<T, float>, centre<T, double>, dot<T>,
-          tridiagonalise<T>,   times_squares<T>, cross_rows<T>,    turn_square<T>,    panel_qr<T>};
+          tridiagonalise<T>,   times_squares<T>, cross_rows<T>,    turn_square<T>,    panel_qr<T>,
+          gram_times<T>};
 }
 
 // Constant, so that loading the library runs no code from this instruction set.
