@@ -7,13 +7,15 @@
 namespace svcca {
 namespace {
 
+constexpr Index kPieceSamples = 64;  // the fewest that are read at a time
+
 // Adds to `sum` the terms of a Gram matrix that some samples give, or some features if
 // `by_samples`. Calls see(piece, number) on each piece of X as it is read.
 template <class T, class See>
-void add_terms(const Centred& x, bool by_samples, Range terms, View<double> sum, const Job& job,
-               const See& see) {
+void add_terms(const Centred& x, const Deflation& deflation, bool by_samples, Range terms,
+               View<double> sum, const Job& job, const See& see) {
   constexpr Index kSlab = 16 * Packed<T>::kRun;
-  const Index piece_size = by_samples || sum.rows <= 256 ? Packed<T>::kRun : 64;
+  const Index piece_size = by_samples || sum.rows <= 256 ? Packed<T>::kRun : kPieceSamples;
   Packed<T> slab;
   std::vector<Matrix<T>> pieces(team_size());
   for (Index done = 0; done < terms.count; done += kSlab) {
@@ -24,8 +26,8 @@ void add_terms(const Centred& x, bool by_samples, Range terms, View<double> sum,
       const Index size = std::min(piece_size, slab.depth - at);
       const Index first = terms.first + done + at;
       Matrix<T>& piece = pieces[worker];
-      by_samples ? x.load<T>(first, 0, piece.reshape(size, sum.rows))
-                 : x.load<T>(0, first, piece.reshape(sum.rows, size));
+      by_samples ? deflation.load<T>(x, first, 0, piece.reshape(size, sum.rows))
+                 : deflation.load<T>(x, 0, first, piece.reshape(sum.rows, size));
       slab.put(at, piece, by_samples ? Op::kAdjoint : Op::kPlain);
       see(piece, first / piece_size);
     });
@@ -34,7 +36,8 @@ void add_terms(const Centred& x, bool by_samples, Range terms, View<double> sum,
 }
 
 template <class T, class See>
-Matrix<double> gram_in(const Centred& x, bool by_samples, const Job& job, const See& see) {
+Matrix<double> gram_in(const Centred& x, const Deflation& deflation, bool by_samples,
+                       const Job& job, const See& see) {
   const Index order = by_samples ? x.input.samples : x.input.features;
   const Index terms = by_samples ? x.input.features : x.input.samples;
   // A small matrix has too few tiles to share, so its terms are shared instead.
@@ -46,20 +49,47 @@ Matrix<double> gram_in(const Centred& x, bool by_samples, const Job& job, const 
     const View<double> sum = sums[part].reshape(order, order);
     share_range(order, 256,
                 [&](Index first, Index count, int) { fill(sum.columns(first, count), 0.0); });
-    add_terms<T>(x, by_samples, {part * size, std::min(size, terms - part * size)}, sum, job, see);
+    add_terms<T>(x, deflation, by_samples, {part * size, std::min(size, terms - part * size)}, sum,
+                 job, see);
   });
   for (std::size_t part = 1; part < sums.size(); ++part) add(sums[part], sums[0]);
   return std::move(sums[0]);
 }
 
+// Of a tall set, whose deflated features have no known lengths: a few of them are measured.
+RoughGram rough_gram_of_remainder(const Centred& x, const Deflation& deflation, const Job& job) {
+  constexpr Index kMeasured = 64;
+  const Index order = x.input.features;
+  const Index step = ceil_div(order, kMeasured);
+  const auto squares =
+      zeros<double>(ceil_div(order, step), ceil_div(x.input.samples, kPieceSamples));
+  const auto measure = [&](ConstView<float> piece, Index index) {
+    for (Index i = 0; i < piece.cols; ++i) {
+      for (Index j = 0; j < squares.rows; ++j) {
+        squares(j, index) += double{piece(j * step, i)} * piece(j * step, i);
+      }
+    }
+  };
+  RoughGram out{gram_in<float>(x, deflation, false, job, measure), std::vector<double>(order, 0)};
+  for (Index index = 0; index < squares.cols; ++index) {
+    for (Index j = 0; j < squares.rows; ++j) out.diagonal[j * step] += squares(j, index);
+  }
+  return out;
+}
+
 }  // namespace
 
 Matrix<double> gram(const Centred& x, bool by_samples, const Job& job) {
-  return gram_in<double>(x, by_samples, job, [](ConstView<double>, Index) {});
+  return gram_in<double>(x, {}, by_samples, job, [](ConstView<double>, Index) {});
 }
 
-RoughGram rough_gram(const Centred& x, const Job& job) {
+Matrix<double> gram_of_remainder(const Centred& x, const Deflation& deflation, const Job& job) {
+  return gram_in<double>(x, deflation, x.input.wide(), job, [](ConstView<double>, Index) {});
+}
+
+RoughGram rough_gram(const Centred& x, const Deflation& deflation, const Job& job) {
   const bool wide = x.input.wide();
+  if (!wide && deflation.count() > 0) return rough_gram_of_remainder(x, deflation, job);
   const Index order = std::min(x.input.samples, x.input.features);
   const Matrix<double> squares(order, wide ? ceil_div(x.input.features, Packed<float>::kRun) : 0);
   const auto measure = [&](ConstView<float> piece, Index index) {
@@ -67,7 +97,7 @@ RoughGram rough_gram(const Centred& x, const Job& job) {
       squares(j, index) = kernels().f32.dot(piece.col(j), piece.col(j), piece.rows);
     }
   };
-  RoughGram out{gram_in<float>(x, wide, job, measure), std::vector<double>(order, 0)};
+  RoughGram out{gram_in<float>(x, deflation, wide, job, measure), std::vector<double>(order, 0)};
   for (Index j = 0; j < order && !wide; ++j) out.diagonal[j] = x.length(j) * x.length(j);
   for (Index index = 0; index < squares.cols; ++index) {
     for (Index j = 0; j < order; ++j) out.diagonal[j] += squares(j, index);
