@@ -22,6 +22,13 @@ SVCCA_INLINE T* vector_of(T* const* panels, std::size_t v) {
   return panels[v * kWidth / kPanel] + v * kWidth % kPanel;
 }
 
+// GCC for Arm would load all of a tile's factors first, and spill its sums to make room for them.
+SVCCA_INLINE void stop_reordering() {
+#if defined(SVCCA_NEON) && !defined(__clang__)
+  __asm__ volatile("");
+#endif
+}
+
 // For kVectors vectors from `first` on, row j of out ← Σ x[k × kDown + j × kAcross] × row k of y,
 // over the terms and over k < depth. Inlined among its variants, it would lose its registers.
 template <class T, int kVectors, Index kDown, Index kAcross>
@@ -43,6 +50,7 @@ SVCCA_APART SVCCA_FLAT void multiply_columns(const Term<T>* terms, Index count, 
         V parts[kVectors];
         unroll<kVectors>([&](int v) { parts[v] = V::load(y[v] + at); });
         unroll<kRows>([&](Index j) {
+          if (j == kRows / 2) stop_reordering();
           const V factor = V::all(x[j * kAcross]);
           unroll<kVectors>([&](int v) { sums[j][v] = plus_product(sums[j][v], parts[v], factor); });
         });

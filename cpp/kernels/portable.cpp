@@ -1,4 +1,4 @@
-// The kernels for any processor. Products are left to BLAS.
+// The kernels for any processor. Large products are left to BLAS.
 #include "kernels/simd_portable.hpp"
 
 #include "kernels/table.hpp"

@@ -5,10 +5,17 @@
 
 #include "kernels/kernels.hpp"
 
+#if defined(__aarch64__) && defined(__GNUC__)
+#define SVCCA_NEON
+#include "kernels/simd_neon.hpp"
+#endif
+
 namespace svcca {
 namespace {
 
+#ifndef SVCCA_NEON
 constexpr int kRegisters = 16;
+#endif
 
 template <class T>
 struct Vec {
@@ -20,7 +27,8 @@ struct Vec {
 #define SVCCA_LANEWISE(op) \
   friend Vec operator op(Vec a, Vec b) { return {a.lane op b.lane}; }
 #else
-  T lane[width];
+  using Lanes = T[width];
+  Lanes lane;
 #define SVCCA_LANEWISE(op)                                      \
   friend Vec operator op(Vec a, Vec b) {                        \
     return each([&](int i) { return a.lane[i] op b.lane[i]; }); \
@@ -32,11 +40,19 @@ struct Vec {
   SVCCA_LANEWISE(/)
 #undef SVCCA_LANEWISE
 
+  static Vec of(const Lanes& lanes) {
+    Vec out{};
+    std::memcpy(&out.lane, &lanes, sizeof out.lane);
+    return out;
+  }
+  // The lanes are given all at once. Set in a loop, a broadcast can take GCC ten instructions.
   template <class Function>
   static Vec each(Function value) {
-    Vec out{};
-    for (int i = 0; i < width; ++i) out.lane[i] = value(i);
-    return out;
+    if constexpr (width == 2) {
+      return of(Lanes{value(0), value(1)});
+    } else {
+      return of(Lanes{value(0), value(1), value(2), value(3)});
+    }
   }
   template <class Source>
   static Vec load(const Source* p) {
@@ -56,8 +72,13 @@ struct Vec {
     for (int i = 0; i < width; ++i) total += lane[i];
     return total;
   }
+#ifdef SVCCA_NEON
+  friend Vec plus_product(Vec c, Vec a, Vec b) { return {fused_add(c.lane, a.lane, b.lane)}; }
+  friend Vec minus_product(Vec c, Vec a, Vec b) { return {fused_subtract(c.lane, a.lane, b.lane)}; }
+#else
   friend Vec plus_product(Vec c, Vec a, Vec b) { return c + a * b; }
   friend Vec minus_product(Vec c, Vec a, Vec b) { return c - a * b; }
+#endif
   friend void interleave(Vec a, Vec b, Vec& low, Vec& high) {
     low = each([&](int i) { return (i % 2 == 0 ? a : b).lane[i / 2]; });
     high = each([&](int i) { return (i % 2 == 0 ? a : b).lane[(width + i) / 2]; });

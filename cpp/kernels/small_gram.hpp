@@ -14,7 +14,8 @@ namespace {
 
 inline void small_gram(const double* m, Index rows, Index cols, Index stride, double* gram) {
   using V = Vec<double>;
-  constexpr int kColumns = 4;
+  // Arm has the registers for 16 sums, and needs that many to keep four multipliers busy.
+  constexpr int kColumns = kRegisters == 32 && V::width == 2 ? 8 : 4;
   for (Index j = 0; j < rows; j += kColumns) {
     for (Index i = 0; i < j + kColumns; i += Index{2} * V::width) {
       V top[kColumns];
