@@ -55,6 +55,87 @@ void deliver(const T* from, Index count, bool keep, Out* to) {
   for (Index i = 0; i < count; ++i) to[i] = keep ? to[i] + from[i] : from[i];
 }
 
+// Calls use(tile) on each tile of a product that is needed, sharing them among idle workers.
+template <class Out, class Use>
+void share_tiles(View<Out> c, Shape shape, Index height, Index width, const Use& use) {
+  const Index down = ceil_div(c.rows, height);
+  share(down * ceil_div(c.cols, width), [&](Index item, int) {
+    const Index row = item % down * height;
+    const Index col = item / down * width;
+    const Tile t{row, std::min(height, c.rows - row), col, std::min(width, c.cols - col), shape};
+    if (t.height(t.cols - 1) > 0) use(t);
+  });
+}
+
+// The multiple of 16 that cuts `count` evenly into parts of at most `most`.
+Index even_part(Index count, Index most) { return padded(ceil_div(count, ceil_div(count, most))); }
+
+template <class T>
+Matrix<T>& room_for_a_tile() {
+  thread_local Matrix<T> room;
+  return room;
+}
+
+// Our kernels sum each entry alike in any tile, so the tiles may follow the number of idle workers.
+template <class T, class Out>
+void multiply_by_kernels(const Packed<T>& a, const Packed<T>& b, Shape shape, bool keep,
+                         View<Out> c) {
+  constexpr Index kTallest = 32 / sizeof(T) * kTriple;
+  const Index side = tile_side(c.rows, c.cols, kTallest);
+  const Index width = even_part(c.cols, std::min<Index>(side + 64, 256));
+  share_tiles(c, shape, even_side(c.rows, side), width, [&](const Tile& t) {
+    Matrix<T>& room = room_for_a_tile<T>();
+    multiply_in_panels(a, b, t, room);
+    for (Index j = 0; j < t.cols; ++j) {
+      Out* to = &c(t.row, t.col + j);
+      const Index rows = t.height(j);
+      const Index whole = rows / kPanel;
+      for (Index p = 0; p < whole; ++p)
+        deliver(room.col(p) + j * kPanel, kPanel, keep, to + p * kPanel);
+      deliver(room.col(whole) + j * kPanel, rows % kPanel, keep, to + whole * kPanel);
+    }
+  });
+}
+
+// The upper triangle of c = a aᵀ, in the same runs as multiply_in_runs.
+template <class T>
+void gram_in_runs(ConstView<T> a, View<T> c) {
+  const Index run = std::is_same_v<T, float> ? Packed<T>::kRun : a.cols;
+  for (Index first = 0; first < a.cols; first += run) {
+    const Index count = std::min(run, a.cols - first);
+    multiply_by_adjoint<T>(a.columns(first, count), Op::kPlain, c, first > 0 ? 1 : 0);
+  }
+}
+
+// BLAS may sum an entry differently in another tile, so these tiles depend on the shape alone. They
+// are large, because BLAS lays both factors out again for each.
+template <class T, class Out>
+void multiply_by_blas(ConstView<T> a, ConstView<T> b, Shape shape, bool keep, View<Out> c) {
+  constexpr Index kWidest = 384;
+  constexpr Index kTallest = 3072 / sizeof(T);
+  const Index width = even_part(c.cols, kWidest);
+  const Index height = shape == Shape::kUpper ? width : even_part(c.rows, kTallest);
+  share_tiles(c, shape, height, width, [&](const Tile& t) {
+    const ConstView<T> left = a.row_range(t.row, t.rows);
+    const ConstView<T> right = b.row_range(t.col, t.cols);
+    const bool symmetric = shape == Shape::kUpper && left.data == right.data && t.rows == t.cols;
+    const auto multiply_into = [&](View<T> out) {
+      if (symmetric) {
+        gram_in_runs(left, out);
+      } else {
+        multiply_in_runs<T>(left, right, out);
+      }
+    };
+    if constexpr (std::is_same_v<T, Out>) {
+      if (!keep) return multiply_into(c.row_range(t.row, t.rows).columns(t.col, t.cols));
+    }
+    const View<T> room = room_for_a_tile<T>().reshape(t.rows, t.cols);
+    multiply_into(room);
+    for (Index j = 0; j < t.cols; ++j)
+      deliver(room.col(j), t.height(j), keep, &c(t.row, t.col + j));
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -118,40 +199,34 @@ Index tile_side(Index rows, Index cols, Index most) {
 
 template <class T, class Out>
 void multiply_tiled(const Packed<T>& a, const Packed<T>& b, Shape shape, bool keep, View<Out> c) {
-  // Our kernels sum each entry alike in any tile. BLAS may not, so its tiles are fixed.
-  constexpr Index kTallest = 32 / sizeof(T) * kTriple;
-  const Index side = in_panels() ? tile_side(c.rows, c.cols, kTallest) : 8 * kTriple;
-  const Index height = even_side(c.rows, side);
-  const Index width = padded(ceil_div(c.cols, ceil_div(c.cols, std::min<Index>(side + 64, 256))));
-  const Index down = ceil_div(c.rows, height);
-  share(down * ceil_div(c.cols, width), [&](Index item, int) {
-    const Index row = item % down * height;
-    const Index col = item / down * width;
-    const Tile t{row, std::min(height, c.rows - row), col, std::min(width, c.cols - col), shape};
-    if (t.height(t.cols - 1) == 0) return;
-    thread_local Matrix<T> room;
-    if (in_panels()) {
-      multiply_in_panels(a, b, t, room);
-    } else {
-      const Index rows = t.height(t.cols - 1);
-      multiply_in_runs<T>(a.plain().row_range(row, rows), b.plain().row_range(col, t.cols),
-                          room.reshape(rows, t.cols));
-    }
-    for (Index j = 0; j < t.cols; ++j) {
-      Out* to = &c(row, col + j);
-      const Index rows = t.height(j);
-      if (!in_panels()) {
-        deliver(room.col(j), rows, keep, to);
-        continue;
-      }
-      const Index whole = rows / kPanel;
-      for (Index p = 0; p < whole; ++p)
-        deliver(room.col(p) + j * kPanel, kPanel, keep, to + p * kPanel);
-      deliver(room.col(whole) + j * kPanel, rows % kPanel, keep, to + whole * kPanel);
-    }
-  });
+  if (in_panels()) {
+    multiply_by_kernels(a, b, shape, keep, c);
+  } else {
+    multiply_by_blas(a.plain(), b.plain(), shape, keep, c);
+  }
 }
 
+template <class T>
+void PlainProduct<T>::multiply(ConstView<T> a, ConstView<T> b, bool keep, View<T> c) {
+  if (in_panels()) {
+    multiply_by_kernels(a_.assign(a, Op::kPlain), b_.assign(b, Op::kPlain), Shape::kWhole, keep, c);
+  } else {
+    multiply_by_blas(a, b, Shape::kWhole, keep, c);
+  }
+}
+
+template <class T>
+void PlainProduct<T>::gram(ConstView<T> a, View<T> c) {
+  if (in_panels()) {
+    a_.assign(a, Op::kPlain);
+    multiply_by_kernels(a_, a_, Shape::kUpper, false, c);
+  } else {
+    multiply_by_blas(a, a, Shape::kUpper, false, c);
+  }
+}
+
+template class PlainProduct<float>;
+template class PlainProduct<double>;
 template class Packed<float>;
 template class Packed<double>;
 template void multiply_tiled(const Packed<float>&, const Packed<float>&, Shape, bool, View<float>);

@@ -39,6 +39,21 @@ enum class Shape : std::uint8_t { kWhole, kUpper };
 template <class T, class Out>
 void multiply_tiled(const Packed<T>& a, const Packed<T>& b, Shape shape, bool keep, View<Out> c);
 
+// multiply_tiled for factors that are plain matrices, and serve one product. They are laid out only
+// for our own kernels: BLAS reads them where they are. It keeps its memory from call to call.
+template <class T>
+class PlainProduct {
+ public:
+  // c = a bᵀ, or with `keep` c += a bᵀ.
+  void multiply(ConstView<T> a, ConstView<T> b, bool keep, View<T> c);
+
+  // The upper triangle of c = a aᵀ.
+  void gram(ConstView<T> a, View<T> c);
+
+ private:
+  Packed<T> a_, b_;
+};
+
 // c = a bᵀ by BLAS, on this thread. Floats are summed in the same runs as our kernels sum them,
 // since callers count on that for their rounding.
 template <class T>

@@ -79,9 +79,7 @@ Estimate NuclearNorm::in_single(ConstView<float> m, ProductError error, StageClo
     integer_gram(m, error);
     for (Index i = 0; i < m.rows; ++i) trace += single_.gram(i, i);
   } else {
-    single_.packed.assign(m, Op::kPlain);
-    multiply_tiled<float, float>(single_.packed, single_.packed, Shape::kUpper, false,
-                                 single_.gram);
+    single_.tiles.gram(m, single_.gram);
     trace = kernels().f32.dot(m.data, m.data, m.stride * m.cols);
   }
   const Estimate sum = single_.root(FLT_EPSILON, error, clock);
@@ -95,9 +93,7 @@ Estimate NuclearNorm::in_double(ConstView<double> m, ProductError error, StageCl
   if (m.rows < kSmallOrder) {
     kernels().small_gram(m.data, m.rows, m.cols, m.stride, double_.gram.data);
   } else {
-    double_.packed.assign(m, Op::kPlain);
-    multiply_tiled<double, double>(double_.packed, double_.packed, Shape::kUpper, false,
-                                   double_.gram);
+    double_.tiles.gram(m, double_.gram);
   }
   // Eigenvalues err by 2 ε on the whole, but one may err by several times that. A single one at
   // zero can take up all of an exact score's tolerance, so there the worst is allowed for.

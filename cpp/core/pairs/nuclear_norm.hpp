@@ -29,7 +29,7 @@ class NuclearNorm {
 
   template <class T>
   struct Reduction {
-    Packed<T> packed;
+    PlainProduct<T> tiles;
     Matrix<T> gram;
     Tridiagonal<T> tridiagonal;
     Band<T> band;

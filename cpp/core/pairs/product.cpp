@@ -58,9 +58,7 @@ void Product::compute(ConstView<float> a, ConstView<float> b, const Job& job) {
     job.throw_if_cancelled();
     const Index count = std::min(size, a.cols - first);
     if (tiled) {
-      multiply_tiled<float, float>(a_single_.assign(a.columns(first, count), Op::kPlain),
-                                   b_single_.assign(b.columns(first, count), Op::kPlain),
-                                   Shape::kWhole, false, single_);
+      single_tiles_.multiply(a.columns(first, count), b.columns(first, count), false, single_);
     } else {
       multiply_in_runs<float>(a.columns(first, count), b.columns(first, count), single_);
     }
@@ -79,9 +77,7 @@ void Product::compute(ConstView<double> a, ConstView<double> b, const Job& job) 
     job.throw_if_cancelled();
     const Index count = std::min(size, a.cols - first);
     if (tiled) {
-      multiply_tiled<double, double>(a_slab_.assign(a.columns(first, count), Op::kPlain),
-                                     b_slab_.assign(b.columns(first, count), Op::kPlain),
-                                     Shape::kWhole, first > 0, double_);
+      double_tiles_.multiply(a.columns(first, count), b.columns(first, count), first > 0, double_);
     } else {
       multiply<double>(a.columns(first, count), Op::kPlain, b.columns(first, count), Op::kAdjoint,
                        double_, first > 0 ? 1 : 0);

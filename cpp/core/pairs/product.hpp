@@ -35,8 +35,8 @@ class Product {
   bool is_single_ = false;
   Matrix<float> single_;
   Matrix<double> double_, a_block_, b_block_;
-  Packed<double> a_slab_, b_slab_;
-  Packed<float> a_single_, b_single_;
+  PlainProduct<double> double_tiles_;
+  PlainProduct<float> single_tiles_;
 };
 
 }  // namespace svcca
