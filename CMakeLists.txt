@@ -31,6 +31,7 @@ pybind11_add_module(_core
   cpp/core/base/symmetric_eigen.cpp
   cpp/core/base/tiled_product.cpp
   cpp/core/base/tridiagonal_values.cpp
+  cpp/core/compat/full_svd.cpp
   cpp/core/compat/neurons.cpp
   cpp/core/compat/roots.cpp
   cpp/core/compat/whiten.cpp

@@ -55,6 +55,15 @@ struct QuantisedBlock {
   Index cols;
 };
 
+// The arguments of bidiagonal_sweep.hpp. u, x and h have `rows` entries; y and v, one a column.
+struct BidiagonalStep {
+  double* a;
+  Index stride, rows, top;
+  const double *u, *x, *h;
+  double tau;
+  double *y, *v;
+};
+
 // Feature j of a sample x becomes (x × unit[j] − pivot[j] − shift[j]) × gain[j].
 struct ColumnMap {
   const double* unit;
@@ -117,6 +126,8 @@ struct Kernels {
   // resolvent.hpp
   bool (*resolvent_traces)(const double* diagonal, const double* off_squared, Index order,
                            const double* shifts, double* traces);
+  // bidiagonal_sweep.hpp
+  void (*bidiagonal_sweep)(const BidiagonalStep& step, Index first, Index end, double* sum);
   // band_chase.hpp
   void (*band_chase)(double* a, Index order, double* diagonal, double* off_diagonal);
   // band_shifts.hpp

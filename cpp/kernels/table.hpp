@@ -3,6 +3,7 @@
 
 #include "kernels/band_chase.hpp"
 #include "kernels/band_shifts.hpp"
+#include "kernels/bidiagonal_sweep.hpp"
 #include "kernels/columns.hpp"
 #include "kernels/panel_products.hpp"
 #include "kernels/panel_qr.hpp"
@@ -34,6 +35,7 @@ constexpr Kernels make_table(const char* name) noexcept {
   table.f64 = real_table<double>();
   table.small_gram = small_gram;
   table.resolvent_traces = resolvent_traces;
+  table.bidiagonal_sweep = bidiagonal_sweep;
   table.band_chase = band_chase;
   table.log_determinants = log_determinants;
   table.band_vectors = band_vectors;
