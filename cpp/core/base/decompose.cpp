@@ -1,5 +1,7 @@
 #include "core/base/decompose.hpp"
 
+#include <random>
+
 #include "core/base/tiled_product.hpp"
 
 namespace svcca {
@@ -43,6 +45,77 @@ bool has_moderate_scale(ConstView<double> upper) {
     for (Index i = 0; i <= j; ++i) peak = std::max(peak, std::abs(upper(i, j)));
   }
   return peak > 1e-90 && peak < 1e90;
+}
+
+void orthonormalise(View<double> a) {
+  static const Routine<double> geqrf("geqrf");
+  static const Routine<double> orgqr("orgqr");
+  const Matrix<double> tau(a.cols, 1);
+  const Matrix<double> work(kBlockRoom * a.cols, 1);
+  geqrf.checked(a.rows, a.cols, a.data, a.stride, tau.data, work.data, work.rows);
+  orgqr.checked(a.rows, a.cols, a.cols, a.data, a.stride, tau.data, work.data, work.rows);
+}
+
+// The `count` smallest singular values of op(a), descending, given its Gram matrix G, which is
+// overwritten. Empty if G + shift I is not definite.
+//
+// Inverse iteration on G finds their left vectors Z, and the singular values of Zᵀ op(a) come from
+// a itself, unsquared. Each round shrinks what a vector has of the others by the ratio of their
+// eigenvalues, so only the values well under the largest that was left out are accurate.
+std::vector<double> smallest_singular_values(ConstView<double> a, Op op, View<double> gram,
+                                             Index count, double shift) {
+  static const Routine<double> potrf("potrf");
+  static const Routine<double> potrs("potrs");
+  constexpr int kRounds = 3;
+  for (Index i = 0; i < gram.rows; ++i) gram(i, i) += shift;
+  if (potrf.info('U', gram.rows, gram.data, gram.stride) != 0) return {};
+
+  std::minstd_rand draw;  // NOLINT(bugprone-random-generator-seed): the same on every run
+  const Matrix<double> z = tabulate(
+      gram.rows, count, [&](Index, Index) { return static_cast<double>(draw()) * 0x1p-30 - 1; });
+  for (int round = 0; round < kRounds; ++round) {
+    potrs.checked('U', z.rows, z.cols, gram.data, gram.stride, z.data, z.stride);
+    orthonormalise(z);
+  }
+  Svd svd;
+  svd.compute(product<double>(a, op == Op::kPlain ? Op::kAdjoint : Op::kPlain, z, Op::kPlain),
+              false);
+  return svd.values;
+}
+
+// What singular_values returns, or nothing if too many of them are too small for the Gram matrix.
+std::vector<double> values_from_gram(ConstView<double> a, double tolerance) {
+  const Index order = std::min(a.rows, a.cols);
+  const Op op = a.rows == order ? Op::kPlain : Op::kAdjoint;
+  auto gram = zeros<double>(order, order);
+  Packed<double> packed;
+  packed.assign(a, op);
+  multiply_tiled<double, double>(packed, packed, Shape::kUpper, false, gram);
+  SymmetricEigen eigen;
+  if (!has_moderate_scale(gram) || !eigen.compute(gram, false)) return {};
+  std::vector<double> values = eigen.values();
+  const double norm = values.front();
+  for (double& value : values) value = std::sqrt(std::max(value, 0.0));
+
+  // From the Gram matrix, σ errs by about ε σ₁² / σ.
+  const double smallest = DBL_EPSILON / tolerance * values.front();
+  const auto count_up_to = [&](double limit) -> Index {
+    return std::count_if(values.begin(), values.end(), [=](double s) { return s <= limit; });
+  };
+  const Index doubtful = count_up_to(smallest);
+  if (doubtful == 0) return values;
+
+  // A layer that is normalised has one such value. Finding a few again costs far less than an SVD.
+  constexpr Index kSmallestOrder = 64;
+  constexpr double kMargin = 100;
+  const Index nearby = count_up_to(kMargin * smallest);
+  if (order < kSmallestOrder || nearby > order / 4) return {};
+  const std::vector<double> again =
+      smallest_singular_values(a, op, gram, nearby, resolution(order) * norm);
+  if (again.empty()) return {};
+  std::copy(again.end() - doubtful, again.end(), values.end() - doubtful);
+  std::sort(values.rbegin(), values.rend());
+  return values;
 }
 
 }  // namespace
@@ -109,19 +182,7 @@ template class BasicSvd<double>;
 template class BasicSvd<Complex>;
 
 std::vector<double> singular_values(ConstView<double> a, double tolerance) {
-  const Index order = std::min(a.rows, a.cols);
-  auto gram = zeros<double>(order, order);
-  Packed<double> packed;
-  packed.assign(a, a.rows == order ? Op::kPlain : Op::kAdjoint);
-  multiply_tiled<double, double>(packed, packed, Shape::kUpper, false, gram);
-  // From the Gram matrix, σ errs by about ε σ₁² / σ.
-  const double smallest = DBL_EPSILON / tolerance;
-  if (SymmetricEigen eigen; has_moderate_scale(gram) && eigen.compute(gram, false) &&
-                            eigen.values().back() > smallest * smallest * eigen.values().front()) {
-    std::vector<double> values = eigen.values();
-    for (double& value : values) value = std::sqrt(value);
-    return values;
-  }
+  if (std::vector<double> values = values_from_gram(a, tolerance); !values.empty()) return values;
   Svd svd;
   svd.compute(a, false);
   return svd.values;

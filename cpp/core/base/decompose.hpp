@@ -48,7 +48,7 @@ class BasicSvd {
 using Svd = BasicSvd<double>;
 
 // Singular values, descending, each good to `tolerance` times the largest. They come from the Gram
-// matrix, at a third of the cost, unless the smallest is too small for that.
+// matrix, at a third of the cost, unless many are too small for that.
 std::vector<double> singular_values(ConstView<double> a, double tolerance);
 
 // The share of the largest singular value or eigenvalue below which one is only rounding, for a
