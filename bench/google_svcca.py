@@ -5,6 +5,9 @@
 
 ORIGINAL is a checkout of https://github.com/google/svcca. The files of --pair are real activations,
 (samples, features). Times are the best of several alternating rounds, at default thread counts.
+
+Both sides make the default call. Ours computes the coefficients of wide sets when they are first
+read, so it is timed twice: reading only the correlations, and reading every entry.
 """
 
 import argparse
@@ -26,7 +29,7 @@ from workloads import synthetic_sets
 Pair = tuple[NDArray[Any], NDArray[Any]]
 Similarity = Callable[..., dict[str, Any]]
 
-SHAPES = [(10, 200), (768, 2000), (500, 10_000), (64, 256_000)]
+SHAPES = [(10, 200), (100, 2000), (768, 2000), (500, 10_000), (64, 256_000)]
 SETTLE_SECONDS = 0.3  # idle OpenBLAS workers spin for a while
 BURST_SECONDS = 0.1
 
@@ -57,18 +60,23 @@ def best_of_burst(call: Callable[[], object]) -> float:
 
 
 def compare(original: Similarity, pair: Pair, rounds: int, **options: Any) -> None:
-    calls = [
-        functools.partial(function, *pair, verbose=False, **options)
-        for function in (original, cca_core.get_cca_similarity)
-    ]
-    difference = np.abs(np.subtract(*(call()["cca_coef1"] for call in calls))).max()
-    theirs, ours = np.min([[best_of_burst(call) for call in calls] for _ in range(rounds)], axis=0)
-    described = ", ".join(f"{key}={value}" for key, value in options.items()) or "default"
-    print(
-        f"| {pair[0].shape[0]} × {pair[0].shape[1]:,} | {described} | {1e3 * theirs:.4g} ms "
-        f"| {1e3 * ours:.4g} ms | {theirs / ours:.1f} | {difference:.0e} |",
-        flush=True,
-    )
+    """Print a row for each way of using the result, against the original's one default call."""
+    theirs = functools.partial(original, *pair, verbose=False, **options)
+    ours = functools.partial(cca_core.get_cca_similarity, *pair, verbose=False, **options)
+    uses = {
+        "correlations only": lambda: [*map(ours().get, ("cca_coef1", "mean", "sum"))],
+        "everything read": lambda: dict(ours()),
+    }
+    difference = np.abs(theirs()["cca_coef1"] - ours()["cca_coef1"]).max()
+    calls = [theirs, *uses.values()]
+    times = [[best_of_burst(call) for call in calls] for _ in range(rounds)]
+    their_time, *our_times = np.min(times, axis=0)
+    for use, our_time in zip(uses, our_times, strict=True):
+        print(
+            f"| {pair[0].shape[0]} × {pair[0].shape[1]:,} | {use} | {1e3 * their_time:.4g} ms "
+            f"| {1e3 * our_time:.4g} ms | {their_time / our_time:.1f} | {difference:.0e} |",
+            flush=True,
+        )
 
 
 def peak_growth(folder: Path | None, shape: tuple[int, int]) -> float:
@@ -78,7 +86,7 @@ def peak_growth(folder: Path | None, shape: tuple[int, int]) -> float:
     function = load_original(folder) if folder else cca_core.get_cca_similarity
     pair = np.random.default_rng(0).random((2, *shape))
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    function(*pair, verbose=False)
+    dict(function(*pair, verbose=False))
     growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
     return growth * (1 if sys.platform == "darwin" else 1024) / 1e6
 
@@ -97,17 +105,14 @@ def main() -> None:
         size = 16e-6 * np.prod(SHAPES[-1])
         print(f"Peak memory beyond {size:.0f} MB of input: {theirs:.0f} MB, now {ours:.0f} MB\n")
 
-    print("| Neurons × datapoints | Options | google/svcca | svcca | Ratio | Largest difference |")
+    print("| Neurons × datapoints | Use | google/svcca | svcca | Ratio | Largest difference |")
     print("|---|---|---|---|---|---|")
     if args.pair:
         pair = np.load(args.pair[0]).T, np.load(args.pair[1]).T
         compare(original, pair, args.rounds, epsilon=1e-10)
-        compare(original, pair, args.rounds, epsilon=1e-10, compute_coefs=False)
         return
     for shape in SHAPES:
-        pair = synthetic(*shape)
-        compare(original, pair, args.rounds)
-        compare(original, pair, args.rounds, compute_coefs=False)
+        compare(original, synthetic(*shape), args.rounds)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 
 #include "bindings/arrays.hpp"
 #include "core/base/tolerances.hpp"
+#include "core/compat/full_svd.hpp"
 #include "core/compat/roots.hpp"
 #include "core/compat/whiten.hpp"
 
@@ -18,6 +19,27 @@ void for_each_problem(std::size_t count, const Job& job, Solve solve) {
   const Job alone(1);
   parallel_for(static_cast<Index>(count), job,
                [&](Index i, int) { solve(i, count == 1 ? job : alone); });
+}
+
+Svd decomposed(ConstView<double> a, bool with_vectors, bool full) {
+  if (with_vectors && full) return full_svd(a);
+  Svd svd;
+  if (with_vectors) {
+    svd.compute(a, true);
+  } else {
+    svd.values = singular_values(a, kExactTolerance);
+  }
+  return svd;
+}
+
+BasicSvd<Complex> decomposed(ConstView<Complex> a, bool with_vectors, bool full) {
+  BasicSvd<Complex> svd;
+  if (with_vectors && full) {
+    svd.compute_full(a);
+  } else {
+    svd.compute(a, with_vectors);
+  }
+  return svd;
 }
 
 template <class T>
@@ -46,13 +68,31 @@ struct Steps {
 
   static py::list whiten_pairs(const std::vector<std::pair<Input, Input>>& pairs, double epsilon,
                                bool with_roots, const Job& job) {
+    const Roots roots = with_roots ? Roots::kNow : Roots::kNever;
     std::vector<Whitened<T>> results(pairs.size());
     for_each_problem(pairs.size(), job, [&](Index i, const Job& share) {
-      results[i] = whiten<T>(pairs[i].first, pairs[i].second, epsilon, with_roots, share);
+      results[i] = whiten<T>(pairs[i].first, pairs[i].second, epsilon, roots, share);
     });
     py::list out;
     for (Whitened<T>& result : results) out.append(give(std::move(result)));
     return out;
+  }
+
+  static py::tuple whiten_deferring_roots(const Input& x, const Input& y, double epsilon,
+                                          const Job& job) {
+    Whitened<T> whitened = without_gil([&] {
+      return with_team(job, [&] { return whiten<T>(x, y, epsilon, Roots::kLater, job); });
+    });
+    auto& [xx, xy, yy] = whitened.kept_for_later;
+    py::object covariances = py::none();
+    if (xy.rows > 0) {
+      covariances = py::make_tuple(give(std::move(xx)), give(std::move(xy)), give(std::move(yy)));
+    }
+    return py::make_tuple(give(std::move(whitened)), covariances);
+  }
+
+  static bool svd_is_shared(Index rows, Index cols) {
+    return !lapack::kIsComplex<T> && full_svd_is_shared(rows, cols);
   }
 
   static py::tuple whiten_covariances(const Given& xx, const Given& xy, const Given& yy,
@@ -60,7 +100,8 @@ struct Steps {
     const auto a = view(xx);
     const auto c = view(xy);
     const auto b = view(yy);
-    return give(without_gil([&] { return whiten<T>(a, c, b, rounding, job); }));
+    return give(without_gil(
+        [&] { return with_team(job, [&] { return whiten<T>(a, c, b, rounding, job); }); }));
   }
 
   static py::list svds(const std::vector<Given>& matrices, bool with_vectors, bool full,
@@ -73,14 +114,7 @@ struct Steps {
     };
     std::vector<Parts> results(views.size());
     for_each_problem(views.size(), job, [&](Index i, const Job&) {
-      BasicSvd<T> svd;
-      if (with_vectors && full) {
-        svd.compute_full(views[i]);
-      } else if (with_vectors || lapack::kIsComplex<T>) {
-        svd.compute(views[i], with_vectors);
-      } else if constexpr (!lapack::kIsComplex<T>) {
-        svd.values = singular_values(views[i], kExactTolerance);
-      }
+      BasicSvd<T> svd = decomposed(views[i], with_vectors, full);
       results[i] = {std::move(svd.u), std::move(svd.vt), std::move(svd.values)};
     });
     py::list out;
@@ -129,6 +163,8 @@ struct Steps {
 
   static void bind(py::module_ m) {
     m.def("whiten_pairs", whiten_pairs);
+    m.def("whiten_deferring_roots", whiten_deferring_roots);
+    m.def("svd_is_shared", svd_is_shared);
     m.def("whiten_covariances", whiten_covariances);
     m.def("svds", svds);
     m.def("directions", directions);

@@ -50,7 +50,7 @@ def get_cca_similarity(
     threshold : float, default 0.98
         ``mean`` averages the fewest leading correlations that hold this share of their sum.
     compute_coefs : bool, default True
-        Return the coefficients. Leaving them out is faster.
+        Return the coefficients. Those of wide sets are computed when one is first read.
     compute_dirns : bool, default False
         Return the directions.
     verbose : bool, default True
@@ -89,7 +89,10 @@ def get_cca_similarity(
     results.check_threshold(threshold)
     epsilon = results.check_epsilon(epsilon)
     vectors = bool(compute_coefs or compute_dirns)
-    [solution] = steps.solve([pair], epsilon, vectors=vectors, verbose=verbose)
+    if compute_coefs and not compute_dirns:
+        solution = steps.solve_deferring(pair, epsilon, verbose=verbose)
+    else:
+        [solution] = steps.solve([pair], epsilon, vectors=vectors, verbose=verbose)
     if solution.correlations is None:
         inputs.warn(f"{results.why_empty(pair, solution, epsilon)}; the similarity is zero")
         return create_zero_dict(compute_dirns, pair[0].datapoints)
@@ -119,8 +122,9 @@ def robust_cca_similarity(
     attempts = 0
     while True:
         try:
-            return get_cca_similarity(
-                acts1, acts2, epsilon, threshold, True, compute_dirns, verbose
+            # Copying reads every entry, so LAPACK cannot fail later, where nothing would retry.
+            return dict(
+                get_cca_similarity(acts1, acts2, epsilon, threshold, True, compute_dirns, verbose)
             )
         except np.linalg.LinAlgError:
             attempts += 1

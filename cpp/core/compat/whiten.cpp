@@ -45,13 +45,32 @@ struct Side {
 template <class T>
 using Sides = std::array<Side<T>, 2>;
 
-// A block of the scaled covariance matrix. Within one side, only its upper triangle is right.
+template <class T>
+using Covariances = typename Whitened<T>::Covariances;
+
+// A block of the scaled covariance matrix. Within one side, only its upper triangle is set.
 template <class T>
 Matrix<T> covariance(ConstView<T> gram, const Side<T>& a, const Side<T>& b, double ridge) {
-  Matrix<T> out = tabulate(size_of(a.live), size_of(b.live), [&](Index i, Index j) {
-    return gram(a.live[i], b.live[j]) * (a.gain * b.gain);
+  const bool one_side = &a == &b;
+  const double gain = a.gain * b.gain;
+  Matrix<T> out(size_of(a.live), size_of(b.live));
+  for (Index j = 0; j < out.cols; ++j) {
+    const Index height = one_side ? j + 1 : out.rows;
+    for (Index i = 0; i < height; ++i) out(i, j) = gram(a.live[i], b.live[j]) * gain;
+    std::fill(out.col(j) + height, out.col(j) + out.rows, T{});
+    if (one_side) out(j, j) += ridge;
+  }
+  return out;
+}
+
+template <class T>
+Covariances<T> covariances(ConstView<T> gram, const Sides<T>& sides, double ridge, const Job& job) {
+  Covariances<T> out;
+  parallel_for(3, job, [&](Index block, int) {
+    if (block == 0) out.xy = covariance(gram, sides[0], sides[1], 0);
+    if (block == 1) out.xx = covariance(gram, sides[0], sides[0], ridge);
+    if (block == 2) out.yy = covariance(gram, sides[1], sides[1], ridge);
   });
-  for (Index i = 0; &a == &b && i < out.rows; ++i) out(i, i) += ridge;
   return out;
 }
 
@@ -126,25 +145,34 @@ Matrix<T> multiply_both_sides(ConstView<T> wx, ConstView<T> c, ConstView<T> wy, 
   return out;
 }
 
-// M from the covariances; empty if they do not suffice.
+// Sets each side's factor from its covariances, and returns whether both suffice.
+template <class T, class Factor>
+bool factor_both(const Covariances<T>& given, Sides<T>& sides, double ridge, const Job& job,
+                 Factor factor) {
+  std::array<bool, 2> good{};
+  parallel_for(2, job, [&](Index i, int) {
+    sides[i].factor = clone(i == 0 ? given.xx : given.yy);
+    good[i] = factor(sides[i].factor, ridge);
+  });
+  return good[0] && good[1];
+}
+
+// M up to rotations; empty if the covariances do not suffice.
 template <class T>
-Matrix<T> cross_by_covariances(ConstView<T> gram, Sides<T>& sides, double ridge, bool with_roots,
-                               const Job& job) {
-  const auto factor_both = [&](auto factor) {
-    std::array<bool, 2> good{};
-    parallel_for(2, job, [&](Index i, int) {
-      sides[i].factor = covariance(gram, sides[i], sides[i], ridge);
-      good[i] = factor(sides[i].factor, ridge);
-    });
-    return good[0] && good[1];
-  };
-  Matrix<T> c = covariance(gram, sides[0], sides[1], 0);
-  if (!with_roots && factor_both(factor_by_cholesky<T>)) {
-    solve_both_sides<T>(sides[0].factor, c, sides[1].factor, job);
-    return c;
-  }
-  if (!factor_both(factor_by_eigenvectors<T>)) return {};
-  return multiply_both_sides<T>(sides[0].factor, c, sides[1].factor, job);
+Matrix<T> cross_by_cholesky(const Covariances<T>& given, Sides<T>& sides, double ridge,
+                            const Job& job) {
+  if (!factor_both<T>(given, sides, ridge, job, factor_by_cholesky<T>)) return {};
+  Matrix<T> c = clone(given.xy);
+  solve_both_sides<T>(sides[0].factor, c, sides[1].factor, job);
+  return c;
+}
+
+// M itself; empty if the covariances do not suffice.
+template <class T>
+Matrix<T> cross_by_eigenvectors(const Covariances<T>& given, Sides<T>& sides, double ridge,
+                                const Job& job) {
+  if (!factor_both<T>(given, sides, ridge, job, factor_by_eigenvectors<T>)) return {};
+  return multiply_both_sides<T>(sides[0].factor, given.xy, sides[1].factor, job);
 }
 
 // Which singular directions of the live neurons, each divided by its length, are more than noise.
@@ -238,14 +266,26 @@ Matrix<T> with_dead_neurons(Matrix<T> live, const Side<T>& a, const Side<T>& b) 
 }  // namespace
 
 template <class T>
-Whitened<T> whiten(const Input& x, const Input& y, double epsilon, bool with_roots,
-                   const Job& job) {
+Whitened<T> whiten(const Input& x, const Input& y, double epsilon, Roots roots, const Job& job) {
   const NeuronPair<T> pair(x, y, job);
   Sides<T> sides{Side<T>(pair.x, 0, epsilon), Side<T>(pair.y, pair.x.count(), epsilon)};
-  Whitened<T> out{{pair.x.means(), sides[0].kept, {}}, {pair.y.means(), sides[1].kept, {}}, {}};
+  Whitened<T> out{{pair.x.means(), sides[0].kept, {}}, {pair.y.means(), sides[1].kept, {}}, {}, {}};
   if (out.x.kept.empty() || out.y.kept.empty()) return out;
 
-  Matrix<T> cross = cross_by_covariances<T>(pair.gram(job), sides, epsilon, with_roots, job);
+  // The covariances leave out dead neurons, and so could not give the whole of a root later.
+  const auto all_live = [](const Side<T>& side) { return side.live.size() == side.kept.size(); };
+  const bool may_defer = roots == Roots::kLater && all_live(sides[0]) && all_live(sides[1]);
+  const bool with_roots = roots != Roots::kNever;
+  Covariances<T> given = covariances<T>(pair.gram(job), sides, epsilon, job);
+  Matrix<T> cross;
+  if (may_defer || !with_roots) cross = cross_by_cholesky<T>(given, sides, epsilon, job);
+  if (may_defer && cross.rows > 0) {
+    out.cross = std::move(cross);
+    out.kept_for_later = std::move(given);
+    return out;
+  }
+  if (cross.rows == 0) cross = cross_by_eigenvectors<T>(given, sides, epsilon, job);
+  given = {};  // frees their memory for the QR
   if (cross.rows == 0) cross = cross_by_qr<T>(pair.triangle(job), sides, epsilon, with_roots, job);
   out.cross = with_dead_neurons(std::move(cross), sides[0], sides[1]);
   if (with_roots) {
@@ -269,8 +309,8 @@ Whitened<T> whiten(ConstView<T> a, ConstView<T> c, ConstView<T> b, double roundi
   return out;
 }
 
-template Whitened<double> whiten(const Input&, const Input&, double, bool, const Job&);
-template Whitened<Complex> whiten(const Input&, const Input&, double, bool, const Job&);
+template Whitened<double> whiten(const Input&, const Input&, double, Roots, const Job&);
+template Whitened<Complex> whiten(const Input&, const Input&, double, Roots, const Job&);
 template Whitened<double> whiten(ConstView<double>, ConstView<double>, ConstView<double>, double,
                                  const Job&);
 template Whitened<Complex> whiten(ConstView<Complex>, ConstView<Complex>, ConstView<Complex>,

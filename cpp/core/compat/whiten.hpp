@@ -10,26 +10,36 @@
 //   QR           when A or B is too ill-conditioned for those, which square the condition number
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "core/compat/neurons.hpp"
 
 namespace svcca {
 
+// When the Hermitian roots are found. With kLater the Cholesky route is taken and the covariances
+// are kept, if they alone can give the roots; if not, it means kNow.
+enum class Roots : std::uint8_t { kNever, kNow, kLater };
+
 template <class T>
 struct Whitened {
   struct Side {
     std::vector<T> means;
     Indices kept;    // empty if the set is constant
-    Matrix<T> root;  // W, if it was asked for
+    Matrix<T> root;  // W, if it was found
   };
   Side x, y;
   Matrix<T> cross;  // M, p × q; empty if either side keeps nothing
+
+  // If the roots were left for later: A + epsilon I and B + epsilon I as upper triangles, and C.
+  struct Covariances {
+    Matrix<T> xx, xy, yy;
+  } kept_for_later;
 };
 
-// Without `with_roots`, cross is M only up to a rotation on each side.
+// Without the roots, cross is M only up to a rotation on each side.
 template <class T>
-Whitened<T> whiten(const Input& x, const Input& y, double epsilon, bool with_roots, const Job& job);
+Whitened<T> whiten(const Input& x, const Input& y, double epsilon, Roots roots, const Job& job);
 
 // The same from A + epsilon I, C and B + epsilon I as given, rounded to a spacing of `rounding`.
 template <class T>

@@ -7,8 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from svcca._compat.deferred import DeferredDict, stand_ins
 from svcca._compat.inputs import Activations, ArgumentError, Array
-from svcca._compat.steps import Side, Solution, directions
+from svcca._compat.steps import Side, Solution, directions, finish
+
+# The keys of each side's rotation and root, and of the two padded for the pruned neurons.
+_X_KEYS = ("coef_x", "invsqrt_xx", "full_coef_x", "full_invsqrt_xx")
+_Y_KEYS = ("coef_y", "invsqrt_yy", "full_coef_y", "full_invsqrt_yy")
 
 
 def check_threshold(threshold: float) -> None:
@@ -48,17 +53,19 @@ def why_empty(pair: tuple[Activations, Activations], solution: Solution, epsilon
 def as_dict(
     pair: tuple[Activations, Activations], solution: Solution, threshold: float
 ) -> dict[str, Any]:
-    """Return every key but the directions; the coefficients only if they were computed."""
+    """Return every key but the directions; the coefficients only if the solution can give them."""
     s = solution.correlations
     assert s is not None
     sides = ((pair[0], solution.x), (pair[1], solution.y))
     result: dict[str, Any] = {}
-    if solution.x.root is not None:
-        for c, (acts, side) in zip("xy", sides, strict=True):
-            result[f"coef_{c}"] = side.rotation
-            result[f"invsqrt_{c}{c}"] = side.root
-            result[f"full_coef_{c}"] = _padded(side.rotation, side, acts.neurons)
-            result[f"full_invsqrt_{c}{c}"] = _padded(side.root, side, acts.neurons)
+    if solution.covariances is not None:
+        # This must not refer to `pair`: the caller is free to change or drop the activations.
+        result = DeferredDict(
+            stand_ins(_X_KEYS + _Y_KEYS, lambda: _coefficients(*finish(solution)))
+        )
+    elif solution.x.root is not None:
+        result = _coefficients(solution.x, solution.y)
+    if result:
         for number, (acts, side) in enumerate(sides, 1):
             result[f"neuron_means{number}"] = _means(acts, side)
     result["cca_coef1"] = result["cca_coef2"] = s
@@ -85,8 +92,18 @@ def add_directions(
         result.update(cca_dirns1=first, cca_dirns2=second)
 
 
-def _padded(matrix: Array | None, side: Side, size: int) -> Array:
-    assert matrix is not None
+def _coefficients(x: Side, y: Side) -> dict[str, Array]:
+    result: dict[str, Array] = {}
+    for keys, side in ((_X_KEYS, x), (_Y_KEYS, y)):
+        assert side.rotation is not None
+        assert side.root is not None
+        matrices = side.rotation, side.root, _padded(side.rotation, side), _padded(side.root, side)
+        result.update(zip(keys, matrices, strict=True))
+    return result
+
+
+def _padded(matrix: Array, side: Side) -> Array:
+    size = len(side.means)
     if len(side.kept) == size:
         return matrix.copy(order="K")
     padded = np.zeros((size, size), matrix.dtype)

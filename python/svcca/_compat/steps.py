@@ -1,13 +1,13 @@
 """The core's steps, each run on the threads that suit it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import svcca._core as _core
 from svcca._base.arrays import Floats
 from svcca._base.cores import worker_count
-from svcca._base.runtime import SMALL_WORK, run, run_few
+from svcca._base.runtime import SMALL_WORK, run, run_few, run_shared
 from svcca._compat.inputs import Activations, Array, locating_bad_values, steps_for
 
 T = TypeVar("T")
@@ -15,6 +15,11 @@ T = TypeVar("T")
 # Up to this many neurons, reading the data is much of the work, and BLAS's threads cannot share it.
 _NARROW = 256
 _MOST_SHARING = 3
+
+# With fewer neurons, or more datapoints for each, the coefficients are too little of the work to
+# be worth putting off.
+_FEWEST_TO_DEFER = 64
+_MOST_DATAPOINTS_A_NEURON = 100
 
 _STAGES = (
     "covariances regularised and factored",
@@ -42,6 +47,8 @@ class Solution:
     x: Side
     y: Side
     correlations: Floats | None = None
+    # xx, xy and yy over the kept neurons, if `finish` is still to find the roots and rotations.
+    covariances: tuple[Array, Array, Array] | None = None
 
 
 def run_over(work: Callable[[_core.Job], T], sets: Sequence[Activations]) -> T:
@@ -63,10 +70,19 @@ def svds(
     if verbose:
         print(*_STAGES[:-1], sep="\n", flush=True)
     steps = steps_for(*matrices)
-    cost = sum(10.0 * matrix.size * max(matrix.shape) for matrix in matrices)
-    results = run_few(
-        lambda job: steps.svds(matrices, vectors, full, job), problems=len(matrices), cost=cost
-    )
+    cubes = sum(matrix.size * max(matrix.shape) for matrix in matrices)
+    values_from_gram = not vectors and steps is _core.real_steps
+    cost = (2.0 if values_from_gram else 10.0) * cubes
+
+    def work(job: _core.Job) -> list[tuple[Array, Floats, Array]]:
+        return steps.svds(matrices, vectors, full, job)
+
+    # The core's own steps need its workers. LAPACK's drivers can use only BLAS's threads.
+    shared = vectors and full and all(steps.svd_is_shared(*matrix.shape) for matrix in matrices)
+    if values_from_gram or shared:
+        results = run_shared(work, cost=cost)
+    else:
+        results = run_few(work, problems=len(matrices), cost=cost)
     if verbose:
         print(_STAGES[-1])
     return results
@@ -84,6 +100,46 @@ def solve(
     steps = steps_for(*(each.array for each in sets))
     inputs = [(x.to_core(steps), y.to_core(steps)) for x, y in pairs]
     whitened = run_over(lambda job: steps.whiten_pairs(inputs, epsilon, vectors, job), sets)
+    return _decompose(whitened, vectors=vectors, verbose=verbose)
+
+
+def solve_deferring(
+    pair: tuple[Activations, Activations], epsilon: float, *, verbose: bool
+) -> Solution:
+    """Return a CCA with its roots and rotations, or with its covariances if that saves time."""
+    x, y = pair
+    steps = steps_for(x.array, y.array)
+    widest = max(x.neurons, y.neurons)
+    worthwhile = widest >= _FEWEST_TO_DEFER and x.datapoints <= _MOST_DATAPOINTS_A_NEURON * widest
+    # Complex correlations have no cheap route, so whoever read on would pay for two SVDs.
+    if not worthwhile or steps is _core.complex_steps:
+        return solve([pair], epsilon, vectors=True, verbose=verbose)[0]
+
+    inputs = x.to_core(steps), y.to_core(steps)
+    whitened, covariances = run_over(
+        lambda job: steps.whiten_deferring_roots(*inputs, epsilon, job), pair
+    )
+    [solution] = _decompose([whitened], vectors=covariances is None, verbose=verbose)
+    return replace(solution, covariances=covariances)
+
+
+def finish(solution: Solution) -> tuple[Side, Side]:
+    """Return the sides of a solution that has covariances, with their roots and rotations."""
+    assert solution.covariances is not None
+    xx, xy, yy = solution.covariances
+    (_, _, x_root), (_, _, y_root), cross = run_shared(
+        lambda job: _core.real_steps.whiten_covariances(xx, xy, yy, 0.0, job),
+        cost=10.0 * (len(xx) ** 3 + len(yy) ** 3),
+    )
+    [(u, _, vh)] = svds([cross], full=True)
+    x = replace(solution.x, root=x_root, rotation=adjoint(u))
+    y = replace(solution.y, root=y_root, rotation=vh)
+    return x, y
+
+
+def _decompose(
+    whitened: Sequence["_core._Whitened"], *, vectors: bool, verbose: bool
+) -> list[Solution]:
     crosses = [cross for _, _, cross in whitened if cross is not None]
     decomposed = iter(svds(crosses, vectors=vectors, full=True, verbose=verbose))
 
