@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        checks: [clean-all git, oldest oldest-hf, newest conda, no-avx, asan, clang-tsan]
+        checks: [clean-all git, oldest oldest-hf, newest conda, no-avx, aarch64, asan, clang-tsan]
     steps:
       - uses: actions/checkout@v7
         with:
