@@ -21,7 +21,7 @@ SHAPES = {
     "narrow": (150, 21, 34),  # the small Gram matrix and the dense eigensolver
     "medium": (300, 170, 110),  # the band eigensolver, tiles, and a float32 tridiagonal
     "wide": (90, 200, 130),  # the samples' Gram matrix
-    "large": (560, 505, 510),  # a pair's own band, and its determinants
+    "large": (1030, 501, 505),  # a pair's own band, and its determinants
     "drop-in": (400, 200, 170),  # deferred coefficients, and the bidiagonal sweep
 }
 
@@ -53,6 +53,9 @@ def state(path: str) -> None:
     stored = {}
     for case, shape in SHAPES.items():
         x, y = related_sets(*shape)
+        if case == "wide":
+            # With a flat spectrum SVCCA would keep so much that any two sets scored near 1.
+            x, y = (each * 0.85 ** np.arange(each.shape[1]) for each in (x, y))
         stored[f"x/{case}"] = x
         stored[f"y/{case}"] = y
         for measure in measures[case]:
