@@ -22,7 +22,7 @@ from compat_truth import assert_close, correlations, covariance, mixing, related
 from svcca import cca_core
 from svcca._compat import results, steps
 
-X, Y = related(40, 33)
+X, Y = related(56, 50)
 COEFFICIENTS = [
     *("coef_x", "invsqrt_xx", "full_coef_x", "full_invsqrt_xx"),
     *("coef_y", "invsqrt_yy", "full_coef_y", "full_invsqrt_yy"),
@@ -98,7 +98,7 @@ def test_correlations_are_read_without_the_coefficients(pending, finishes):
 
 
 @pytest.mark.parametrize("epsilon", [0, 1e-10, 0.1])
-@pytest.mark.parametrize("shape", [(60, 50), (50, 60), (70, 9)])
+@pytest.mark.parametrize("shape", [(60, 50), (50, 60), (90, 50)])
 def test_late_coefficients_whiten_and_pair_the_kept_neurons(shape, epsilon, finishes):
     x, y = related(*shape, 700)
     x[3] *= 0.2
@@ -296,7 +296,7 @@ def bytes_held(result):
 
 
 def test_it_holds_less_before_it_is_read_and_nothing_extra_after(pending, expected):
-    covariances = 8 * (40**2 + 40 * 33 + 33**2)
+    covariances = 8 * (56**2 + 56 * 50 + 50**2)
     assert covariances < bytes_held(pending) < bytes_held(expected) / 2
     pending["coef_y"]
     assert bytes_held(pending) == bytes_held(expected)

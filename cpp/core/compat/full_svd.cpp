@@ -1,5 +1,6 @@
 #include "core/compat/full_svd.hpp"
 
+#include <atomic>
 #include <cmath>
 #include <utility>
 
@@ -98,7 +99,11 @@ class Bidiagonal {
     sums_.reshape(padded(rows_), kMostParts);
     // Column k + 1 stays out of the sum, since the reflection scales every entry of v but its own.
     kernels().bidiagonal_sweep(step, k + 1, k + 2, sums_.col(0) + first_row);
-    share(parts, [&](Index part, int) {
+    // Two workers start from opposite ends, so that each finds its columns in its own cache.
+    std::atomic<Index> from_front{0};
+    std::atomic<Index> from_back{parts - 1};
+    share(parts, [&](Index, int worker) {
+      const Index part = worker % 2 == 0 ? from_front++ : from_back--;
       double* sum = sums_.col(part) + first_row;
       std::fill_n(sum, height, 0);
       kernels().bidiagonal_sweep(step, k + 2 + count * part / parts,

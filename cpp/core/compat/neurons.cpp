@@ -137,9 +137,22 @@ void NeuronPair<T>::load(Index first, Block<T> out) const {
 
 template <class T>
 Matrix<T> NeuronPair<T>::gram(const Job& job) const {
-  return total(fold_blocks<T>(*this, count(), count(), job, [](Block<T> block, View<T> sum) {
-    multiply_by_adjoint<T>(block.values, block.op, sum, 1);
-  }));
+  // Unlike fold_blocks, this never touches a lower triangle, and clears nothing first.
+  std::vector<Matrix<T>> sums(job.workers());
+  in_parts(datapoints(), job, [&](Index part, Index start, Index size) {
+    const View<T> sum = sums[part].reshape(count(), count());
+    stream<T>(*this, start, size, job, [&](Index first, Block<T> block) {
+      multiply_by_adjoint<T>(block.values, block.op, sum, first > start ? 1 : 0);
+    });
+  });
+  share_range(count(), 256, [&](Index first, Index size, int) {
+    for (std::size_t part = 1; part < sums.size() && sums[part].rows > 0; ++part) {
+      for (Index j = first; j < first + size; ++j) {
+        add(sums[part].columns(j, 1).row_range(0, j + 1), sums[0].columns(j, 1));
+      }
+    }
+  });
+  return std::move(sums[0]);
 }
 
 template <class T>

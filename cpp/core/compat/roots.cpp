@@ -11,8 +11,13 @@ Matrix<T> spectral_power(Eigenpairs<T> eigen, double power) {
   scale(eigen.vectors, [&](Index, Index j) { return eigen.values[j]; });
   Matrix<T> out(eigen.vectors.rows, eigen.vectors.rows);
   multiply_by_adjoint<T>(eigen.vectors, Op::kPlain, out);
-  for (Index j = 0; j < out.cols; ++j) {
-    for (Index i = j + 1; i < out.rows; ++i) out(i, j) = conjugate(out(j, i));
+  // A few columns at a time, so that each cache line of the upper triangle is fetched once.
+  constexpr Index kColumns = 8;
+  for (Index first = 0; first < out.cols; first += kColumns) {
+    for (Index i = first + 1; i < out.rows; ++i) {
+      const Index end = std::min(first + kColumns, i);
+      for (Index j = first; j < end; ++j) out(i, j) = conjugate(out(j, i));
+    }
   }
   return out;
 }
@@ -30,7 +35,9 @@ Matrix<T> hermitian_root(ConstView<T> a, bool inverse, double epsilon) {
   for (Index j = 0; j < a.rows; ++j) {
     // Rounding entry (i, k) by ε √(aᵢᵢ aₖₖ) moves this eigenvalue by about ε × reach.
     double reach = 0;
-    for (Index i = 0; i < a.rows; ++i) reach += std::norm(eigen.vectors(i, j)) * std::real(a(i, i));
+    for (Index i = 0; i < a.rows && epsilon > 0; ++i) {
+      reach += std::norm(eigen.vectors(i, j)) * std::real(a(i, i));
+    }
     if (eigen.values[j] <= std::max(resolved, 4 * epsilon * reach)) eigen.values[j] = 0;
   }
   return spectral_power(std::move(eigen), -0.5);

@@ -123,15 +123,49 @@ bool factor_by_eigenvectors(Matrix<T>& a, double ridge) {
   return true;
 }
 
+// BLAS solves more slowly than it multiplies. So these two halve a large triangle, and leave most
+// of the work to a product.
+constexpr Index kLargestSolved = 96;
+
+// c ← R⁻ᴴ c
+template <class T>
+void solve_from_left(ConstView<T> r, View<T> c) {
+  static const Routine<T> trsm("trsm");
+  static const Routine<T> gemm("gemm");
+  if (r.rows <= kLargestSolved) {
+    return trsm('L', 'U', 'C', 'N', c.rows, c.cols, T{1}, r.data, r.stride, c.data, c.stride);
+  }
+  const Index half = padded(r.rows / 2);
+  const Index rest = r.rows - half;
+  solve_from_left<T>(r.row_range(0, half).columns(0, half), c.row_range(0, half));
+  gemm('C', 'N', rest, c.cols, half, T{-1}, r.col(half), r.stride, c.data, c.stride, T{1},
+       c.data + half, c.stride);
+  solve_from_left<T>(r.row_range(half, rest).columns(half, rest), c.row_range(half, rest));
+}
+
+// c ← c R⁻¹
+template <class T>
+void solve_from_right(ConstView<T> r, View<T> c) {
+  static const Routine<T> trsm("trsm");
+  static const Routine<T> gemm("gemm");
+  if (r.rows <= kLargestSolved) {
+    return trsm('R', 'U', 'N', 'N', c.rows, c.cols, T{1}, r.data, r.stride, c.data, c.stride);
+  }
+  const Index half = padded(r.rows / 2);
+  const Index rest = r.rows - half;
+  solve_from_right<T>(r.row_range(0, half).columns(0, half), c.columns(0, half));
+  gemm('N', 'N', c.rows, rest, half, T{-1}, c.data, c.stride, r.col(half), r.stride, T{1},
+       c.col(half), c.stride);
+  solve_from_right<T>(r.row_range(half, rest).columns(half, rest), c.columns(half, rest));
+}
+
 // Replaces c by Rx⁻ᴴ c Ry⁻¹.
 template <class T>
 void solve_both_sides(ConstView<T> rx, View<T> c, ConstView<T> ry, const Job& job) {
-  static const Routine<T> trsm("trsm");
-  in_parts(c.cols, job, [&](Index, Index first, Index size) {
-    trsm('L', 'U', 'C', 'N', c.rows, size, T{1}, rx.data, rx.stride, c.col(first), c.stride);
-  });
+  in_parts(c.cols, job,
+           [&](Index, Index first, Index size) { solve_from_left<T>(rx, c.columns(first, size)); });
   in_parts(c.rows, job, [&](Index, Index first, Index size) {
-    trsm('R', 'U', 'N', 'N', size, c.cols, T{1}, ry.data, ry.stride, c.data + first, c.stride);
+    solve_from_right<T>(ry, c.row_range(first, size));
   });
 }
 

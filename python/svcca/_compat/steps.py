@@ -16,9 +16,10 @@ T = TypeVar("T")
 _NARROW = 256
 _MOST_SHARING = 3
 
-# With fewer neurons, or more datapoints for each, the coefficients are too little of the work to
-# be worth putting off.
-_FEWEST_TO_DEFER = 64
+# Putting the coefficients off costs whoever reads them a second set of correlations. The core's own
+# SVD wins that back, but not for fewer neurons than this.
+_FEWEST_TO_DEFER = 256
+# With more datapoints than this, the coefficients are too little of the work to matter.
 _MOST_DATAPOINTS_A_NEURON = 100
 
 _STAGES = (
@@ -109,10 +110,13 @@ def solve_deferring(
     """Return a CCA with its roots and rotations, or with its covariances if that saves time."""
     x, y = pair
     steps = steps_for(x.array, y.array)
-    widest = max(x.neurons, y.neurons)
-    worthwhile = widest >= _FEWEST_TO_DEFER and x.datapoints <= _MOST_DATAPOINTS_A_NEURON * widest
-    # Complex correlations have no cheap route, so whoever read on would pay for two SVDs.
-    if not worthwhile or steps is _core.complex_steps:
+    neurons = min(x.neurons, y.neurons)
+    worthwhile = (
+        neurons >= _FEWEST_TO_DEFER
+        and x.datapoints <= _MOST_DATAPOINTS_A_NEURON * neurons
+        and steps.svd_is_shared(x.neurons, y.neurons)
+    )
+    if not worthwhile:
         return solve([pair], epsilon, vectors=True, verbose=verbose)[0]
 
     inputs = x.to_core(steps), y.to_core(steps)
