@@ -52,13 +52,15 @@ void Product::compute(ConstView<float> a, ConstView<float> b, const Job& job) {
   single_.reshape_padded(a.rows, b.rows);
   const bool tiled = std::min(a.rows, b.rows) >= kFewestTiled;
   const Index size = kRunOfBlocks * kSingleBlock;
-  const bool many_runs = a.cols > size;
+  // The sum of two runs is rounded once, whether it is taken in float32 or in float64.
+  const bool many_runs = a.cols > (tiled ? 2 * size : size);
   if (many_runs) fill(double_.reshape(a.rows, b.rows), 0.0);
   for (Index first = 0; first < a.cols; first += size) {
     job.throw_if_cancelled();
     const Index count = std::min(size, a.cols - first);
     if (tiled) {
-      single_tiles_.multiply(a.columns(first, count), b.columns(first, count), false, single_);
+      const bool keep = first > 0 && !many_runs;
+      single_tiles_.multiply(a.columns(first, count), b.columns(first, count), keep, single_);
     } else {
       multiply_in_runs<float>(a.columns(first, count), b.columns(first, count), single_);
     }
