@@ -50,7 +50,8 @@ def get_cca_similarity(
     threshold : float, default 0.98
         ``mean`` averages the fewest leading correlations that hold this share of their sum.
     compute_coefs : bool, default True
-        Return the coefficients. Those of wide sets are computed when one is first read.
+        Return the coefficients. Those of wide sets are computed when one is first read; for other
+        sets, leaving them out is faster.
     compute_dirns : bool, default False
         Return the directions.
     verbose : bool, default True

@@ -5,7 +5,7 @@
 // A, B and C are the covariances of two sets, each scaled so that its largest variance is 1, over
 // the p and q neurons whose variance is then at least epsilon. Three routes lead there:
 //
-//   Cholesky     when only M's singular values are wanted; any whitening gives the same ones
+//   Cholesky     when only M's singular values are wanted now; any whitening gives the same
 //   eigenvectors when the Hermitian roots are wanted too
 //   QR           when A or B is too ill-conditioned for those, which square the condition number
 #pragma once
