@@ -94,36 +94,53 @@ def _weighted_correlations(a: tuple[Array, Array], b: tuple[Array, Array]) -> fl
     return float(weights[0] @ rho / weights[0].sum())
 
 
-def _unit_kernel(x: Array, _: int | None) -> Array:
-    x = _centred(x)
-    scaled: Array = x / np.sqrt(np.linalg.norm(x.T @ x))
-    return scaled
-
-
-def _with_lengths(x: Array, _: int | None) -> tuple[Array, Array]:
-    x = _centred(x)
-    prepared = x, np.einsum("ij,ij->i", x, x)
-    own = _unbiased_hsic(prepared, prepared)
-    return x / own**0.25, prepared[1] / own**0.5
-
-
-def _unbiased_hsic(a: tuple[Array, Array], b: tuple[Array, Array]) -> float:
-    n = len(a[0])
-    diagonals = n / (n - 2) * a[1] @ b[1] - a[1].sum() * b[1].sum() / (n - 1) / (n - 2)
-    return float(np.linalg.norm(a[0].T @ b[0]) ** 2 - diagonals)
-
-
 def _unit_norm(x: Array, _: int | None) -> Array:
     x = _centred(x)
     scaled: Array = x / np.linalg.norm(x)
     return scaled
 
 
-# The other measures in the manner of CACHED: float64, with each set prepared once.
-MEASURES = {
+def _cholesky_basis(x: Array, _: int | None) -> tuple[Array, Array]:
+    """Return a float32 basis Q and loadings R, with QR the centred set, which has full rank."""
+    x = x - x.mean(axis=0)
+    wide = x.astype(np.float64)
+    r = scipy.linalg.cholesky(wide.T @ wide, check_finite=False).astype(np.float32)
+    return scipy.linalg.blas.strsm(1, r, x.T, trans_a=1, overwrite_b=True).T, r
+
+
+def _weighted_root_eigenvalues(a: tuple[Array, Array], b: tuple[Array, Array]) -> float:
+    m = (a[0].T @ b[0]).astype(np.float64)
+    squares, u = scipy.linalg.eigh(m @ m.T, driver="evd", overwrite_a=True, check_finite=False)
+    rho = np.sqrt(np.abs(squares))
+    left = u.T.astype(np.float32)
+    right = ((u.T @ m) / rho[:, None]).astype(np.float32)
+    weights = [np.abs(left @ a[1]).sum(axis=1), np.abs(right @ b[1]).sum(axis=1)]
+    return float(weights[0] @ rho / weights[0].sum())
+
+
+def _single_unit_norm(x: Array, _: int | None) -> Array:
+    x = x - x.mean(axis=0)
+    x /= np.sqrt(np.einsum("ij,ij->", x, x, dtype=np.float64))
+    return x
+
+
+def _sum_of_root_eigenvalues(a: Array, b: Array) -> float:
+    m = (a.T @ b).astype(np.float64)
+    values = scipy.linalg.eigvalsh((m @ m.T).T, overwrite_a=True, check_finite=False)
+    return float(np.sqrt(np.maximum(values, 0)).sum())
+
+
+# The other measures of singular values. In the manner of CACHED, they are the truth.
+CACHED_MEASURES = {
     "cca": Baseline(_whole_basis, _mean_singular_value),
     "pwcca": Baseline(_basis_and_loadings, _weighted_correlations),
-    "cka": Baseline(_unit_kernel, lambda a, b: float(np.linalg.norm(a.T @ b) ** 2)),
-    "cka_debiased": Baseline(_with_lengths, _unbiased_hsic),
     "procrustes": Baseline(_unit_norm, lambda a, b: float(np.linalg.norm(a.T @ b, "nuc"))),
+}
+
+# In the manner of TUNED: float32 products, and eigenvalues in place of singular values. PWCCA's
+# vectors and the weak directions of Procrustes need a float64 eigensolver to come near 1e-5.
+TUNED_MEASURES = {
+    "cca": Baseline(lambda x, _: _cholesky_basis(x, None)[0], _mean_root_eigenvalue),
+    "pwcca": Baseline(_cholesky_basis, _weighted_root_eigenvalues),
+    "procrustes": Baseline(_single_unit_norm, _sum_of_root_eigenvalues),
 }

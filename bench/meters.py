@@ -128,6 +128,32 @@ def run_tuned(sets: Sequence[Array], rank: int | None, sample: int) -> Run:
     return Run(seconds, memory, dict(zip(pairs, scores, strict=True)), sample < len(sets))
 
 
+def _prepare_and_drop(i: int) -> None:
+    _shared["baseline"].prepare(_shared["sets"][i], None)
+
+
+def _score_prepared(i: int, j: int) -> float:
+    score: float = _shared["baseline"].score(_shared["prepared"][i], _shared["prepared"][j])
+    return score
+
+
+def run_forked(baseline: Baseline, sets: Sequence[Array], sample: int) -> Run:
+    """Run any baseline in one process a core, on the first `sample` sets, and scale up.
+
+    The workers inherit the prepared sets, so sharing those costs the baseline nothing.
+    """
+    pairs = _pairs(sample)
+    prepared = [baseline.prepare(x, None) for x in sets[:sample]]
+    _shared.update(baseline=baseline, sets=sets, prepared=prepared)
+    with threadpool_limits(1), multiprocessing.get_context("fork").Pool(CORES) as pool:
+        settle()
+        set_seconds, _ = timed(pool.map, _prepare_and_drop, range(sample), 1)
+        pair_seconds, scores = timed(pool.starmap, _score_prepared, pairs, 1)
+    _shared.clear()
+    seconds = set_seconds * len(sets) / sample + pair_seconds * math.comb(len(sets), 2) / len(pairs)
+    return Run(seconds, math.nan, dict(zip(pairs, scores, strict=True)), sample < len(sets))
+
+
 def run_library(sets: Sequence[Array], **options: Any) -> Run:
     """Run `similarity_matrix` in full, listening to the core for its stages and its storage."""
     prepare, score = _core.prepare_sets, _core.score_pairs

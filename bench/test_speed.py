@@ -8,7 +8,17 @@ import pytest
 
 import baselines
 import svcca
-from meters import CORES, Run, run_library, run_serial, run_tuned, scaled_up, settle, timed
+from meters import (
+    CORES,
+    Run,
+    run_forked,
+    run_library,
+    run_serial,
+    run_tuned,
+    scaled_up,
+    settle,
+    timed,
+)
 from svcca import _core
 from workloads import AWKWARD, WORKLOADS, synthetic_sets
 
@@ -122,13 +132,17 @@ def test_all_pairs(workload, name, load, baseline, library, quick, get_cca_simil
         library(workload, name, sets, rank=rank, precision=name)
 
 
-@pytest.mark.parametrize("name", ["cached NumPy", "fast"])
-@pytest.mark.parametrize("measure", baselines.MEASURES)
+@pytest.mark.parametrize("name", ["cached NumPy", "tuned NumPy", "fast"])
+@pytest.mark.parametrize("measure", baselines.TUNED_MEASURES)
 def test_measures(measure, name, load, baseline, library):
     sets, workload = load("base"), f"base, {measure}"
     if name == "cached NumPy":
-        run = baseline(workload, name, run_serial, baselines.MEASURES[measure], sets, None, 3)
-        TRUTH[workload] = run.scores
+        cached = baselines.CACHED_MEASURES[measure]
+        TRUTH[workload] = baseline(workload, name, run_serial, cached, sets, None, 3).scores
+    elif name == "tuned NumPy":
+        baseline(
+            workload, name, run_forked, baselines.TUNED_MEASURES[measure], sets, min(8, len(sets))
+        )
     else:
         library(workload, name, sets, measure=measure, precision=name)
 

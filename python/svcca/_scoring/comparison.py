@@ -53,7 +53,8 @@ class Comparison:
             pairs = np.argwhere(np.ones((count, len(columns)), dtype=bool))
             pairs[:, 1] += count
         else:
-            pairs = np.argwhere(~np.tri(count, dtype=bool))
+            places = np.arange(count)
+            pairs = np.column_stack(np.nonzero(places[:, None] < places))
         found = read_sets(named(rows, "") + named(columns, " of others"), options.recipe)
         check_same_samples(found)
         return cls(found, pairs, tuple(rows), tuple(columns) or None, options)
@@ -96,7 +97,7 @@ class Comparison:
         if self.other_labels is not None:
             shape = (-1,) if self.paired else (len(self.labels), -1)
             return found.scores[:, 0].reshape(shape).copy()
-        values = np.diag(np.where(found.ranks > 0, 1, np.nan))
+        values = np.diag(np.where(found.ranks > 0, 1.0, np.nan))
         first, second = self.pairs.T
         values[first, second], values[second, first] = found.scores.T
         return values
@@ -110,7 +111,7 @@ class Comparison:
             "values": self.arrange(found),
             "labels": self.labels,
             "other_labels": self.other_labels,
-            "n_samples": samples[:count] if np.ptp(samples) else int(samples[0]),
+            "n_samples": samples[:count] if len(set(samples.tolist())) > 1 else int(samples[0]),
             "measure": recipe.measure,
             "precision": "fast" if is_fast(self.sets, self.options) else "exact",
             "standardize": recipe.standardize,

@@ -1,6 +1,7 @@
 """How sets are prepared, and what the pair loop must know of a prepared one."""
 
 import dataclasses
+import functools
 import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -100,8 +101,14 @@ class Recipe:
 
     def footprint(self, shape: tuple[int, int], rank: int = 0) -> _core.Footprint:
         """Return bounds on the memory for a set; they are tighter once its rank is known."""
-        recipe = dataclasses.replace(self, rank=rank) if rank else self
-        return _core.footprint(*shape, recipe.to_core())
+        return _footprint(self, shape, rank)
+
+
+@functools.lru_cache(maxsize=256)  # a loop over batches asks the same again and again
+def _footprint(recipe: Recipe, shape: tuple[int, int], rank: int) -> _core.Footprint:
+    if rank:
+        recipe = dataclasses.replace(recipe, rank=rank)
+    return _core.footprint(*shape, recipe.to_core())
 
 
 class Summary(NamedTuple):

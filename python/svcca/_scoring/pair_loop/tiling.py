@@ -34,10 +34,11 @@ def cut(pairs: Indices, sizes: Indices, limits: Limits) -> Iterator[Tile]:
     """
     if not len(pairs):
         return
-    sizes = np.where(sizes > 0, sizes + limits.bytes_a_set, 0)
-    if len(pairs) <= limits.pairs and sizes.sum() <= limits.bytes:
+    needed = sizes.sum() + np.count_nonzero(sizes) * limits.bytes_a_set
+    if len(pairs) <= limits.pairs and needed <= limits.bytes:
         yield _tile(np.arange(len(pairs)), pairs)
         return
+    sizes = np.where(sizes > 0, sizes + limits.bytes_a_set, 0)
     blocks: list[Indices] = []
     count, members = 0, np.empty(0, np.int64)
     for block in _blocks(pairs, sizes, limits):
