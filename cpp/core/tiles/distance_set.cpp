@@ -95,7 +95,9 @@ class Passes {
   // Returns the squared norms of the kernel around its centring.
   Norms note(double bandwidth) {
     if (keeps_) {
-      kept_ = draft_with_notes(shaped(kStorageOf<T>, grid_.entries(), 1), n_, n_, 0);
+      Draft tiles = draft_with_notes(shaped(kStorageOf<T>, grid_.entries(), 1), n_, n_, 0);
+      kept_entries_ = tiles.dense<T>().data;
+      kept_ = std::move(tiles);
       for_each_tile(
           [&](const KernelTile& tile, int) { distances().write(tile, kept_tile(tile), job_); });
     }
@@ -110,18 +112,18 @@ class Passes {
   template <class Out>
   Draft finish() && {
     if (!kept_) return std::move(points);
+    Draft tiles = std::move(*kept_);
     const double* shares = noted_column(points, kShareColumn);
     for_each_tile([&](const KernelTile& tile, int) { centre_tile(tile, kept_tile(tile), shares); });
     if constexpr (!std::is_same_v<T, Out>) {
       Draft narrow = draft_with_notes(shaped(kStorageOf<Out>, grid_.entries(), 1), n_, n_, 0);
-      narrow_tile(kept_->dense<T>().data, grid_.entries(), points.log_norm,
-                  narrow.dense<Out>().data);
-      kept_ = std::move(narrow);
+      narrow_tile(kept_entries_, grid_.entries(), points.log_norm, narrow.dense<Out>().data);
+      tiles = std::move(narrow);
     }
-    notes_of(*kept_).holds_tiles = 1;
-    kept_->effective_rank = points.effective_rank;
-    kept_->drift = points.drift;
-    return std::move(*kept_);
+    notes_of(tiles).holds_tiles = 1;
+    tiles.effective_rank = points.effective_rank;
+    tiles.drift = points.drift;
+    return tiles;
   }
 
  private:
@@ -131,8 +133,7 @@ class Passes {
                  [&](Index number, int worker) { use(grid_[number], worker); });
   }
 
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): called only while the tiles are kept
-  T* kept_tile(const KernelTile& tile) { return kept_->dense<T>().data + tile.offset; }
+  T* kept_tile(const KernelTile& tile) { return kept_entries_ + tile.offset; }
 
   T* squared_distances(const KernelTile& tile, int worker) {
     if (keeps_) return kept_tile(tile);
@@ -145,9 +146,9 @@ class Passes {
     const auto pass = [&](const NumberSink<T>& sink) {
       for_each_tile([&](const KernelTile& tile, int worker) {
         const View<T> entries = view_of(tile, squared_distances(tile, worker));
-        std::vector<ConstView<T>> runs;
+        std::vector<ConstView<T>> runs(entries.cols);
         for (Index j = 0; j < entries.cols; ++j) {
-          runs.push_back(entries.columns(j, 1).row_range(0, rows_above(tile, j)));
+          runs[j] = entries.columns(j, 1).row_range(0, rows_above(tile, j));
         }
         sink(runs);
       });
@@ -202,6 +203,7 @@ class Passes {
   TileGrid grid_;
   bool keeps_;
   std::optional<Draft> kept_;
+  T* kept_entries_ = nullptr;
   std::vector<Matrix<T>> rooms_;
   const Job& job_;
 };

@@ -87,6 +87,7 @@ using Copy = WeightedRow;
 std::vector<Copy> list_copies(const std::vector<Index>& counts) {
   const auto features = static_cast<Index>(counts.size());
   std::vector<Copy> copies;
+  copies.reserve(std::accumulate(counts.begin(), counts.end(), Index{0}));
   for (Index j = 0; j < features; ++j) {
     copies.push_back({j, static_cast<float>(1 / std::sqrt(as_real(counts[j])))});
   }

@@ -13,11 +13,11 @@ PartLayout::PartLayout(const Parts& given, Index samples, Index unit) {
   }
   subsets = given.subsets;
   Index first = 0;
-  for (const Index size : given.sizes) {
-    if (size < 1) throw std::invalid_argument("has a part with no samples");
-    const Index room = ceil_div(size, unit) * unit;
-    parts.push_back({{first, size}, {places, room}});
-    first += size;
+  for (const Index count : given.sizes) {
+    if (count < 1) throw std::invalid_argument("has a part with no samples");
+    const Index room = ceil_div(count, unit) * unit;
+    parts.push_back({{first, count}, {places, room}});
+    first += count;
     places += room;
   }
   if (first != samples || part_count() > kMostParts || subset_count() > kMostSubsets) {
