@@ -53,6 +53,8 @@ STRUCTURES = {
     "low rank": lambda a: a[:, :5] @ a[:5],
     "empty rows and columns": lambda a: a * (a[:, :1] > 0) * (a[:1] > 0),
     "graded": lambda a: a * np.geomspace(1, 1e-200, a.shape[1]),
+    "nearly diagonal": lambda a: a * np.where(np.eye(*a.shape), 1e-40, 1e-290),
+    "subnormal off the diagonal": lambda a: a * np.where(np.eye(*a.shape), 1, 1e-315),
     "huge": lambda a: a * 1e200,
     "tiny": lambda a: a * 1e-200,
 }
@@ -60,8 +62,9 @@ STRUCTURES = {
 
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("shape", [(70, 70), (90, 67), (67, 90)])
-def test_structured_matrices_are_decomposed(shape, structure):
+def test_structured_matrices_are_decomposed(shape, structure, capfd):
     assert_decomposes(STRUCTURES[structure](np.random.default_rng(1).normal(size=shape)))
+    assert capfd.readouterr() == ("", "")  # LAPACK complains aloud of a NaN
 
 
 def test_bits_are_the_same_on_any_thread_count(monkeypatch):

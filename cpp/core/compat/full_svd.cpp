@@ -57,6 +57,7 @@ class Bidiagonal {
         rows_(left.vectors.rows),
         cols_(right.vectors.rows),
         columns_(zeros<double>(padded(rows_), 3)),
+        sums_(zeros<double>(padded(rows_), kMostParts)),
         y_(cols_, 0),
         v_(cols_, 0) {
     a_.reshape_padded(rows_, cols_);
@@ -74,10 +75,13 @@ class Bidiagonal {
   }
 
  private:
+  static constexpr Index kMostParts = 16;  // that a sweep is cut into
+
   [[nodiscard]] double* u() const { return columns_.col(0); }
   [[nodiscard]] double* x() const { return columns_.col(1); }
   [[nodiscard]] double* h() const { return columns_.col(2); }
 
+  // Applies the pending update to column k, and makes the left reflection from it.
   void reflect_column(Index k) {
     double* column = a_.col(k);
     for (Index i = k; i < rows_; ++i) column[i] -= u()[i] * y_[k] + x()[i] * v_[k];
@@ -88,7 +92,6 @@ class Bidiagonal {
   // Leaves Σ v[j] A(:, j), over the columns j after k + 1, in the first column of sums_.
   void sweep(Index k) {
     constexpr Index kEntriesInPart = 49152;
-    constexpr Index kMostParts = 16;
     const Index first_row = k / kPanel * kPanel;
     const Index height = padded(rows_) - first_row;
     const BidiagonalStep step{a_.data + first_row, a_.stride,       height,          k - first_row,
@@ -96,7 +99,6 @@ class Bidiagonal {
                               y_.data(),           v_.data()};
     const Index count = cols_ - k - 2;
     const Index parts = std::clamp<Index>(count * height / kEntriesInPart, 1, kMostParts);
-    sums_.reshape(padded(rows_), kMostParts);
     // Column k + 1 stays out of the sum, since the reflection scales every entry of v but its own.
     kernels().bidiagonal_sweep(step, k + 1, k + 2, sums_.col(0) + first_row);
     // Two workers start from opposite ends, so that each finds its columns in its own cache.
@@ -113,13 +115,26 @@ class Bidiagonal {
     for (Index part = 1; part < parts; ++part) add(sums.columns(part, 1), sums.columns(0, 1));
   }
 
+  // The sweep summed with row k itself, which the reflection has since divided by `divisor` to give
+  // v. Returns the factor that makes up for that. The products of a tiny row may have underflowed,
+  // so its sum is taken again, with v.
+  double scale_of_sum(Index k, double divisor) {
+    constexpr double kTiny = 1e-150;  // times the least moderate norm, still far above underflow
+    if (std::abs(divisor) > kTiny) return 1 / divisor;
+    std::fill_n(sums_.col(0), rows_, 0);
+    for (Index j = k + 2; j < cols_; ++j) {
+      for (Index i = k + 1; i < rows_; ++i) sums_(i, 0) += v_[j] * a_(i, j);
+    }
+    return 1;
+  }
+
   // Makes the right reflection from row k, and x = τ (A − h yᵀ) v for the next pending update.
   void reflect_row(Index k) {
     const double head = v_[k + 1];
     off_diagonal[k] = right.add(k + 1, v_.data());
     const double tau = right.taus[k + 1];
-    const double scale = tau == 0 ? 0 : 1 / (head - off_diagonal[k]);
     std::copy_n(right.vectors.col(k + 1), cols_, v_.data());
+    const double scale = tau == 0 ? 0 : scale_of_sum(k, head - off_diagonal[k]);
     const double along = kernels().f64.dot(&y_[k + 1], &v_[k + 1], cols_ - k - 1);
     std::copy_n(h(), rows_, u());
     x()[k] = 0;
@@ -129,8 +144,10 @@ class Bidiagonal {
   }
 
   Index rows_, cols_;
-  Matrix<double> a_, columns_, sums_;
-  std::vector<double> y_, v_;
+  Matrix<double> a_;           // without the pending update
+  Matrix<double> columns_;     // u and x of that update, and h of the left reflection
+  Matrix<double> sums_;        // a column for each part of a sweep
+  std::vector<double> y_, v_;  // the rest of the update
 };
 
 // U = Q X and Vᵀ = Yᵀ Pᵀ, where X and Y are extended by the identity to the orders of Q and P.
