@@ -27,7 +27,7 @@ Svd decomposed(ConstView<double> a, bool with_vectors, bool full) {
   if (with_vectors) {
     svd.compute(a, true);
   } else {
-    svd.values = singular_values(a, kExactTolerance);
+    svd.values = singular_values(a, kExactTolerance / 10);
   }
   return svd;
 }

@@ -6,6 +6,7 @@ import scipy.linalg
 from compat_truth import assert_close, centred, mixing
 
 from svcca import _core, cca_core
+from svcca._compat import steps
 
 
 @pytest.fixture(params=_core.supported_kernels())
@@ -92,3 +93,13 @@ def test_a_few_correlations_near_zero_are_exact_among_many(small, extra):
     mixed = mixing(len(x), 3) @ x, mixing(len(y), 3) @ y
     found = cca_core.get_cca_similarity(*mixed, compute_coefs=False, verbose=False)["cca_coef1"]
     assert_close(found, s[:, 0])
+
+
+@pytest.mark.usefixtures("kernels")
+@pytest.mark.parametrize("smallest", [2.3e-6, 2.3e-5])
+def test_tiny_correlations_beside_many_large_ones_keep_the_tolerance(smallest):
+    """The Gram matrix errs most here. Each of `smallest` is just over a limit on trusting it."""
+    s = np.append(np.ones(600), np.geomspace(1.05 * smallest, smallest, 168))
+    left, right = np.linalg.qr(np.random.default_rng(0).normal(size=(2, 768, 768)))[0]
+    [(_, found, _)] = steps.svds([left * s @ right], vectors=False)
+    assert_close(found, s)

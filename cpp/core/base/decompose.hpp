@@ -47,8 +47,9 @@ class BasicSvd {
 
 using Svd = BasicSvd<double>;
 
-// Singular values, descending, each good to `tolerance` times the largest. They come from the Gram
-// matrix, at a third of the cost, unless many are too small for that.
+// Singular values, descending. They come from the Gram matrix, at a third of the cost, unless many
+// are too small for that. Each errs by up to about `tolerance` times the largest. Twice that has
+// been seen, so a caller with a bound to keep must leave a margin.
 std::vector<double> singular_values(ConstView<double> a, double tolerance);
 
 // The share of the largest singular value or eigenvalue below which one is only rounding, for a
