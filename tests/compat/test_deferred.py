@@ -4,9 +4,13 @@ import collections
 import copy
 import gc
 import json
+import multiprocessing
 import pickle
 import pickletools
 import pprint
+import signal
+import subprocess
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -255,6 +259,7 @@ def test_reading_the_storage_itself_gives_the_same_numbers(pending, expected):
     assert (stored.shape, len(stored)) == (truth.shape, len(truth))
     assert_close(np.asarray(stored), truth, 1e-9)
     assert_close(2 * stored[0] - stored @ truth[1], 2 * truth[0] - truth @ truth[1], 1e-9)
+    assert_close(stored // 0.25 * 0.25 + stored % 0.25, truth, 1e-9)
     assert_close(pickle.loads(pickle.dumps(stored)), truth, 1e-9)
     with pytest.raises(ValueError, match="ambiguous"):
         bool(stored)
@@ -316,14 +321,89 @@ def test_threads_that_read_at_once_share_one_computation(pending, finishes):
     assert len(finishes) == 1
 
 
-def fail_once(monkeypatch, error):
+def during_first_read(monkeypatch, action):
     finish = results.finish
 
-    def failing(_):
+    def interrupted(solution):
         monkeypatch.setattr(results, "finish", finish)
+        action()
+        return finish(solution)
+
+    monkeypatch.setattr(results, "finish", interrupted)
+
+
+def test_a_signal_handler_may_read_during_a_read(pending, expected, monkeypatch):
+    seen = {}
+    during_first_read(monkeypatch, lambda: signal.raise_signal(signal.SIGINT))
+    stored = dict.__getitem__(pending, "coef_x")
+    before = signal.signal(signal.SIGINT, lambda *_: seen.update(pending))
+    try:
+        assert pending["coef_x"] is seen["coef_x"]
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert_same(seen, expected)
+    assert np.shares_memory(stored, seen["coef_x"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely beside threads")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_a_read_can_read_too(pending, expected, monkeypatch):
+    reading = threading.Event()
+    forked = threading.Event()
+
+    def wait_for_the_fork():
+        reading.set()
+        forked.wait()
+
+    during_first_read(monkeypatch, wait_for_the_fork)
+    child = multiprocessing.get_context("fork").Process(
+        target=assert_same, args=(pending, expected)
+    )
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(pending.get, "coef_x")
+        reading.wait()
+        child.start()
+        forked.set()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0
+
+
+READ_AT_EXIT = """
+import atexit, threading
+import numpy as np
+from svcca import cca_core
+
+x, y = np.random.default_rng(0).normal(size=(2, 300, 700))
+truth = cca_core.get_cca_similarity(x, y, compute_dirns=True, verbose=False)["coef_x"]
+
+class Log:
+    def __init__(self):
+        self.result = cca_core.get_cca_similarity(x, y, verbose=False)
+
+    def check(self):
+        print(np.abs(self.result["coef_x"] - truth).max() < 1e-9)
+
+    __del__ = check
+
+read_when_deleted = Log()
+atexit.register(Log().check)
+atexit.register(setattr, threading.Thread, "start", None)  # Python 3.12 starts none at exit
+"""
+
+
+def test_it_can_be_read_while_python_exits():
+    done = subprocess.run(
+        [sys.executable, "-c", READ_AT_EXIT], capture_output=True, text=True, timeout=60, check=True
+    )
+    assert (done.stdout.split(), done.stderr) == (["True"] * 3, "")
+
+
+def fail_once(monkeypatch, error):
+    def fail():
         raise error
 
-    monkeypatch.setattr(results, "finish", failing)
+    during_first_read(monkeypatch, fail)
 
 
 def test_an_interrupted_read_can_be_repeated(pending, expected, monkeypatch):

@@ -8,6 +8,7 @@ C code, such as msgspec's, can read a dictionary's storage without calling those
 stand-in passes everything on to its array: such code gets the right numbers, or refuses the type.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, SupportsIndex
@@ -21,12 +22,16 @@ class _Computation:
     def __init__(self, compute: Callable[[], dict[str, Array]]) -> None:
         self._compute: Callable[[], dict[str, Array]] | None = compute
         self._arrays: dict[str, Array] = {}
-        self._lock = threading.Lock()
+        # One for each process: a forked child may inherit a lock whose holder it does not inherit.
+        self._locks: dict[int, threading.RLock] = {}
 
     def arrays(self) -> dict[str, Array]:
-        with self._lock:
-            if self._compute is not None:
-                self._arrays = self._compute()
+        with self._locks.setdefault(os.getpid(), threading.RLock()):
+            compute = self._compute
+            if compute is not None:
+                arrays = compute()
+                # A signal handler on this thread may have asked meanwhile. Its arrays then stand.
+                self._arrays = self._arrays or arrays
                 self._compute = None  # which frees what it computed them from
         return self._arrays
 
@@ -65,8 +70,9 @@ def _pass_on(name: str) -> None:
 for _names in (
     "array repr str format reduce_ex bool len iter contains getitem setitem",
     "eq ne lt le gt ge neg pos abs",
-    "add sub mul truediv pow matmul radd rsub rmul rtruediv rpow rmatmul",
-    "iadd isub imul itruediv ipow",
+    "add sub mul truediv floordiv mod pow matmul divmod",
+    "radd rsub rmul rtruediv rfloordiv rmod rpow rmatmul rdivmod",
+    "iadd isub imul itruediv ifloordiv imod ipow imatmul",
 ):
     for _name in _names.split():
         _pass_on(f"__{_name}__")

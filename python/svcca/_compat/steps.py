@@ -1,5 +1,6 @@
 """The core's steps, each run on the threads that suit it."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -131,14 +132,27 @@ def finish(solution: Solution) -> tuple[Side, Side]:
     """Return the sides of a solution that has covariances, with their roots and rotations."""
     assert solution.covariances is not None
     xx, xy, yy = solution.covariances
-    (_, _, x_root), (_, _, y_root), cross = run_shared(
-        lambda job: _core.real_steps.whiten_covariances(xx, xy, yy, 0.0, job),
-        cost=10.0 * (len(xx) ** 3 + len(yy) ** 3),
-    )
-    [(u, _, vh)] = svds([cross], full=True)
+    steps = _core.real_steps
+    if _python_is_exiting():
+        # An exit handler or a __del__ is reading. It may be too late to start a thread or import.
+        alone = _core.Job(1)
+        (_, _, x_root), (_, _, y_root), cross = steps.whiten_covariances(xx, xy, yy, 0.0, alone)
+        [(u, _, vh)] = steps.svds([cross], True, True, alone)
+    else:
+        (_, _, x_root), (_, _, y_root), cross = run_shared(
+            lambda job: steps.whiten_covariances(xx, xy, yy, 0.0, job),
+            cost=10.0 * (len(xx) ** 3 + len(yy) ** 3),
+        )
+        [(u, _, vh)] = svds([cross], full=True)
     x = replace(solution.x, root=x_root, rotation=adjoint(u))
     y = replace(solution.y, root=y_root, rotation=vh)
     return x, y
+
+
+def _python_is_exiting() -> bool:
+    """Tell whether this is the main thread, running on after the end of the program."""
+    main = threading.main_thread()
+    return threading.current_thread() is main and not main.is_alive()
 
 
 def _decompose(
