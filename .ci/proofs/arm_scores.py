@@ -22,7 +22,7 @@ SHAPES = {
     "medium": (300, 170, 110),  # the band eigensolver, tiles, and a float32 tridiagonal
     "wide": (90, 200, 130),  # the samples' Gram matrix
     "large": (1030, 501, 505),  # a pair's own band, and its determinants
-    "drop-in": (400, 200, 170),  # deferred coefficients, and the bidiagonal sweep
+    "drop-in": (600, 270, 256),  # deferred coefficients, and the bidiagonal sweep
 }
 
 
@@ -99,6 +99,8 @@ def check(path: str) -> None:
 
     x, y = stored["x/drop-in"], stored["y/drop-in"]
     result = cca_core.get_cca_similarity(x.T, y.T, verbose=False)
+    if type(result) is dict:
+        sys.exit("the drop-in's sets are too narrow for their coefficients to be deferred")
     for key in ("cca_coef1", "invsqrt_xx", "invsqrt_yy"):
         require_close(f"drop-in, {key}", result[key], stored[key], DROP_IN_TOLERANCE)
     correlations = result["cca_coef1"]
