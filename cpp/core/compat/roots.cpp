@@ -35,8 +35,10 @@ Matrix<T> hermitian_root(ConstView<T> a, bool inverse, double epsilon) {
   for (Index j = 0; j < a.rows; ++j) {
     // Rounding entry (i, k) by ε √(aᵢᵢ aₖₖ) moves this eigenvalue by about ε × reach.
     double reach = 0;
-    for (Index i = 0; i < a.rows && epsilon > 0; ++i) {
-      reach += std::norm(eigen.vectors(i, j)) * std::real(a(i, i));
+    if (epsilon > 0) {
+      for (Index i = 0; i < a.rows; ++i) {
+        reach += std::norm(eigen.vectors(i, j)) * std::real(a(i, i));
+      }
     }
     if (eigen.values[j] <= std::max(resolved, 4 * epsilon * reach)) eigen.values[j] = 0;
   }

@@ -65,7 +65,7 @@ def as_dict(
         )
     elif solution.x.root is not None:
         result = _coefficients(solution.x, solution.y)
-    if result:
+    if "coef_x" in result:
         for number, (acts, side) in enumerate(sides, 1):
             result[f"neuron_means{number}"] = _means(acts, side)
     result["cca_coef1"] = result["cca_coef2"] = s
