@@ -6,6 +6,7 @@ import scipy.linalg
 from compat_truth import assert_close, centred, mixing
 
 from svcca import _core, cca_core
+from svcca._compat import steps
 
 
 @pytest.fixture(params=_core.supported_kernels())
@@ -53,6 +54,8 @@ STRUCTURES = {
     "low rank": lambda a: a[:, :5] @ a[:5],
     "empty rows and columns": lambda a: a * (a[:, :1] > 0) * (a[:1] > 0),
     "graded": lambda a: a * np.geomspace(1, 1e-200, a.shape[1]),
+    "nearly diagonal": lambda a: a * np.where(np.eye(*a.shape), 1e-40, 1e-290),
+    "subnormal off the diagonal": lambda a: a * np.where(np.eye(*a.shape), 1, 1e-315),
     "huge": lambda a: a * 1e200,
     "tiny": lambda a: a * 1e-200,
 }
@@ -60,8 +63,9 @@ STRUCTURES = {
 
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("shape", [(70, 70), (90, 67), (67, 90)])
-def test_structured_matrices_are_decomposed(shape, structure):
+def test_structured_matrices_are_decomposed(shape, structure, capfd):
     assert_decomposes(STRUCTURES[structure](np.random.default_rng(1).normal(size=shape)))
+    assert capfd.readouterr() == ("", "")  # LAPACK complains aloud of a NaN
 
 
 def test_bits_are_the_same_on_any_thread_count(monkeypatch):
@@ -89,3 +93,13 @@ def test_a_few_correlations_near_zero_are_exact_among_many(small, extra):
     mixed = mixing(len(x), 3) @ x, mixing(len(y), 3) @ y
     found = cca_core.get_cca_similarity(*mixed, compute_coefs=False, verbose=False)["cca_coef1"]
     assert_close(found, s[:, 0])
+
+
+@pytest.mark.usefixtures("kernels")
+@pytest.mark.parametrize("smallest", [2.3e-6, 2.3e-5])
+def test_tiny_correlations_beside_many_large_ones_keep_the_tolerance(smallest):
+    """The Gram matrix errs most here. Each of `smallest` is just over a limit on trusting it."""
+    s = np.append(np.ones(600), np.geomspace(1.05 * smallest, smallest, 168))
+    left, right = np.linalg.qr(np.random.default_rng(0).normal(size=(2, 768, 768)))[0]
+    [(_, found, _)] = steps.svds([left * s @ right], vectors=False)
+    assert_close(found, s)
