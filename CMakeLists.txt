@@ -78,6 +78,7 @@ pybind11_add_module(_core
   cpp/core/tiles/hsic.cpp
   cpp/core/tiles/kernel_sketch.cpp
   cpp/core/tiles/kernel_sums.cpp
+  cpp/core/tiles/linear_kernel.cpp
   cpp/core/tiles/linear_set.cpp
   cpp/core/tiles/median.cpp
   cpp/core/tiles/parts.cpp

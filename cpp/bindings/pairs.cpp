@@ -126,7 +126,7 @@ void bind_measures(py::module_& m) {
       .def_readonly("revision", &Measure::revision)
       .def_property_readonly("parameters", usual_parameters)
       .def_property_readonly("chance", chance_of)
-      .def_readonly("can_keep_tiles", &Measure::can_keep_tiles)
+      .def_readonly("passes_over_tiles", &Measure::passes_over_tiles)
       .def_readonly("scores_subsets", &Measure::scores_subsets)
       .def_readonly("checks_values", &Measure::checks_values)
       .def_property_readonly("has_tiles",
@@ -153,6 +153,8 @@ void bind_pairs(py::module_& m) {
   py::class_<OperandHeader>(m, "OperandHeader")
       .def_readonly("rank", &OperandHeader::rank)
       .def_readonly("effective_rank", &OperandHeader::effective_rank)
+      .def_property_readonly("is_quantised",
+                             [](const OperandHeader& header) { return header.noise.sum > 0; })
       .def_readonly("log_norm", &OperandHeader::log_norm)
       .def_property_readonly("storage", [](const OperandHeader& header) {
         return std::array{"float64", "float32", "int16"}[static_cast<int>(header.storage)];

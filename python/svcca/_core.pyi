@@ -80,7 +80,7 @@ class Measure:
     quantises: bool
     has_tiles: bool
     has_feature_form: bool
-    can_keep_tiles: bool
+    passes_over_tiles: bool
     scores_subsets: bool
     checks_values: bool
     fewest_samples: int
@@ -109,6 +109,7 @@ class OperandHeader:
     rank: int
     effective_rank: float
     log_norm: float
+    is_quantised: bool
     storage: Literal["float64", "float32", "int16"]
 
 class Footprint:

@@ -66,11 +66,12 @@ AWKWARD = {
 
 @pytest.fixture
 def rounds(monkeypatch):
-    """The storages of each round's operands."""
+    """What each round's products were made in."""
     seen, score = [], _core.score_pairs
 
     def spy(operands, *rest):
-        seen.append({_core.describe(operand).storage for operand in operands})
+        headers = map(_core.describe, operands)
+        seen.append({"int16" if each.is_quantised else each.storage for each in headers})
         return score(operands, *rest)
 
     monkeypatch.setattr(_core, "score_pairs", spy)
@@ -123,6 +124,7 @@ def test_a_debiased_score_that_cancels_is_done_again_in_float64(form, rounds):
         x[0] *= 1e6
     found = similarity_matrix(sets, measure="cka_debiased").values
     assert rounds[-1] == {"float64"}
+    assert rounds.count({"float32"}) == 1
     assert_allclose(found, truth(sets, "cka_debiased"), rtol=0, atol=1e-9)
 
 
@@ -141,8 +143,10 @@ def test_integers_too_coarse_for_the_bound_are_refused(few_samples, kernels):
     _core.use_kernels("portable")
     assert_allclose(_core.score_pairs(operands, pair, recipe, job)[0][0], scores, atol=1e-6)
 
-    # The header's sum of the noise, and its largest, as a far coarser rounding would leave them.
-    operands[0][72:88].view(np.float64)[:] *= 1e5
+    # Noted as this much noisier, it passes the tolerance by the random part of the bound alone.
+    fields = operands[0].view(np.float64)
+    largest_noise, usual_noise = 10, 27  # OperandHeader::noise.largest, KernelNotes::usual_noise
+    fields[[largest_noise, usual_noise]] *= 900 if few_samples else 30
     assert np.isnan(_core.score_pairs(operands, pair, recipe, job)[0]).all()
 
 

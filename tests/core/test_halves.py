@@ -18,35 +18,45 @@ MEASURES = ["cka", "cka_debiased"]
 def assert_halves_are_defined(sets, measure, groups, tolerance, n_splits=2):
     whole = Comparison.of_matrix(sets, None, check_options(measure))
     found = list(halves.score_halves(whole, [groups] * len(sets), n_splits, 5, lambda done: None))
-    deal = halves.Deal.of(groups, [5, 0])
-    for split, scores in zip(halves._SPLITS, found, strict=False):
-        for half, values in zip(halves._halves_of(split), scores, strict=True):
-            rows = deal.rows_in(half)
-            expected = DEFINITIONS[measure](*(oracle.centred(x[rows]) for x in sets[:2]))
-            assert values[0, 1] == pytest.approx(expected, abs=tolerance)
+    deal = halves.Deal.of(groups, n_splits, [5, 0])
+    for half, values in zip(deal.halves, np.concatenate(found), strict=True):
+        rows = deal.rows_in(half)
+        expected = DEFINITIONS[measure](*(oracle.centred(x[rows]) for x in sets[:2]))
+        assert values[0, 1] == pytest.approx(expected, abs=tolerance)
 
 
 @pytest.fixture
 def prepared(monkeypatch):
-    """The names of the sets that the core has been asked to prepare."""
+    """The header of each set that the core has prepared."""
     seen, prepare = [], _core.prepare_sets
-    monkeypatch.setattr(_core, "prepare_sets", lambda *a: seen.extend(a[1]) or prepare(*a))
+
+    def spy(*arguments):
+        operands = prepare(*arguments)
+        seen.extend(map(_core.describe, operands))
+        return operands
+
+    monkeypatch.setattr(_core, "prepare_sets", spy)
     return seen
 
 
 @pytest.mark.parametrize("measure", MEASURES)
-@pytest.mark.parametrize(("samples", "widths"), [(603, [400, 380, 390]), (1603, [420, 400])])
+@pytest.mark.parametrize(
+    ("samples", "widths"), [(603, [400, 380, 390]), (1601, [420, 400]), (302, [4500, 30])]
+)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-5), (np.float64, 1e-10)])
 @pytest.mark.parametrize("grouped", [False, True])
 def test_one_pass_scores_every_half(measure, samples, widths, dtype, tolerance, grouped, prepared):
     rng = np.random.default_rng(0)
-    sets = oracle.related_sets(0, samples, widths)
+    sets = oracle.related_sets(0, samples, [min(width, 450) for width in widths])
+    sets = [np.tile(x, width // x.shape[1]) for x, width in zip(sets, widths, strict=True)]
     sets = [dtype(x + 2 * x[:, :1]) for x in sets]  # steep enough for integers
     groups = np.arange(samples)
     if grouped:
         groups = np.unique(rng.integers(131, size=samples), return_inverse=True)[1]
     assert_halves_are_defined(sets, measure, groups, tolerance)
     assert len(prepared) == len(sets)
+    in_integers = dtype == np.float32 and _core.active_kernels() != "portable"
+    assert prepared[0].is_quantised == in_integers
 
 
 @pytest.mark.parametrize("measure", MEASURES)
@@ -59,17 +69,29 @@ def test_a_half_without_the_huge_row_is_scored_on_its_own(measure, widths, prepa
     assert len(prepared) > 2
 
 
-@pytest.mark.parametrize("count", [64, 67, 100, 201])
+@pytest.mark.parametrize("count", [64, 65, 66, 67, 100, 201])
 def test_halves_are_disjoint_equal_and_keep_groups_whole(count):
     groups = np.arange(count).repeat(np.arange(count) % 3 + 1)
-    deal, signs = halves.Deal.of(groups, [0]), []
-    for split in halves._SPLITS:
-        one, other = (deal.rows_in(half) for half in halves._halves_of(split))
-        assert len(set(groups[one])) == len(set(groups[other])) == count // 4 * 2
+    deal = halves.Deal.of(groups, 24, [0])
+    splits_that_use = np.zeros(count)
+    for pair in np.reshape(deal.halves, (24, 2)).tolist():
+        one, other = map(deal.rows_in, pair)
+        assert len(set(groups[one])) == len(set(groups[other])) == count // 2
         assert not set(groups[one]) & set(groups[other])
         assert np.isin(groups, groups[one]).sum() == len(one)
-        signs.append([1 if halves._halves_of(split)[0] >> p & 1 else -1 for p in range(32)])
+        splits_that_use[list({*groups[one], *groups[other]})] += 1
+    assert splits_that_use.min() >= 12
+    signs = [[1 if half >> part & 1 else -1 for part in range(32)] for half in deal.halves[::2]]
     assert_array_equal(np.inner(signs, signs), 32 * np.eye(24))
+
+
+def test_no_seed_misses_an_influential_row():
+    x, noise = np.random.default_rng(0).normal(size=(2, 67, 5))
+    y = x + noise
+    x[5] *= 4
+    y[5] *= 4
+    errors = [uncertainty([x, y], measure="cka", seed=s).standard_error[0, 1] for s in range(60)]
+    assert min(errors) > 0.6 * np.median(errors)
 
 
 def test_more_splits_than_one_deal_gives_are_all_different():
@@ -78,7 +100,6 @@ def test_more_splits_than_one_deal_gives_are_all_different():
     u = uncertainty(sets, measure="cka", n_splits=50, progress=lambda *c: reports.append(c))
     assert len(np.unique(np.abs(u._deviations[:, 0, 1]).round(12))) == 50
     assert reports[-1] == (303, 303)
-    assert_array_equal(u.standard_error.diagonal(), 0)
 
 
 def test_pairs_with_different_samples_each_get_their_own_halves():

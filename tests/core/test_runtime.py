@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -156,3 +157,13 @@ def test_thread_placement_leaves_every_core_in_use(setting, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     result = python("import svcca._base.cores as c; print(c.worker_count())", **setting)
     assert result.stdout == f"{cores.worker_count()}\n", result.stderr
+
+
+def test_brief_work_stays_on_this_thread_and_passes_its_error_on():
+    def work(job):
+        return threading.get_ident(), job.workers
+
+    assert runtime.run(work, cost=1e8, workers=3) == (threading.get_ident(), 3)
+    assert runtime.run(work, cost=1e10, workers=3)[0] != threading.get_ident()
+    with pytest.raises(ZeroDivisionError):
+        runtime.run(lambda job: 1 / 0, cost=1e8, workers=3)

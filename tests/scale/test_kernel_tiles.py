@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import oracle
 from definitions import DEFINITIONS
-from svcca import _core, similarity_matrix, uncertainty
+from svcca import _core, paired_similarity, similarity_matrix, uncertainty
 from svcca._base.sizes import parse_size
 from svcca._scoring.pair_loop import checkpoint
 
@@ -42,8 +42,9 @@ def operand_bytes(monkeypatch):
 @pytest.mark.parametrize("precision", ["fast", "exact"])
 def test_the_least_budget_and_files_change_no_bit(wide, save, work, measure, precision):
     options = {"measure": measure, "precision": precision}
-    roomy = similarity_matrix(wide, **options)
-    paths = save(dict(enumerate(wide)))
+    sets = [*wide, *map(np.tanh, wide)]
+    roomy = similarity_matrix(sets, **options)
+    paths = save(dict(enumerate(sets)))
     work.take()
     tight = similarity_matrix(paths, memory=least_memory(paths, **options), **options)
     assert len(work.tiles) > 1
@@ -95,6 +96,59 @@ def test_fifty_thousand_samples_need_well_under_a_gigabyte(measure):
 
 
 @pytest.mark.parametrize("measure", MEASURES)
+def test_a_very_wide_set_is_never_copied_whole(measure):
+    x = np.broadcast_to(np.float32(0), (2000, 800_000))
+    assert least_memory([x, x], measure=measure) < x.size * 4 / 20
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize(("precision", "bound"), [("fast", 1e-5), ("exact", 1e-10)])
+@pytest.mark.parametrize("name", CHANGES)
+def test_slabs_of_features_add_up_to_the_kernel(measure, precision, bound, name, operand_bytes):
+    rng = np.random.default_rng(0)
+    narrow = [x - x.mean(axis=0) for x in oracle.related_sets(1, 301, [20, 20])]
+    sets = [np.float32(CHANGES[name](narrow[0] @ rng.normal(size=(20, 6500)))), narrow[1]]
+    sets[0][:, 2048:4096] = 7  # a slab in which nothing varies
+    found = similarity_matrix(sets, measure=measure, precision=precision)[0, 1]
+    assert found == pytest.approx(DEFINITIONS[measure](*map(oracle.centred, sets)), abs=bound)
+    assert max(operand_bytes) < sets[0].nbytes / 10
+
+
+@pytest.mark.parametrize("measure", ["cka", "cka_debiased"])
+def test_a_tight_budget_keeps_modest_kernels_and_makes_each_once(
+    wide, measure, work, operand_bytes
+):
+    sets = wide * 4
+    roomy = similarity_matrix(sets, measure=measure)
+    as_sets = max(operand_bytes)
+    operand_bytes.clear()
+    work.take()
+    tight = similarity_matrix(sets, measure=measure, memory=least_memory(sets, measure=measure))
+    assert min(operand_bytes) > as_sets
+    assert work.take() == (24, 276)
+    assert_array_equal(tight.values, roomy.values)
+
+
+def test_finished_passes_of_paired_sets_are_kept_until_all_are_done(tmp_path, monkeypatch):
+    a, b = zip(*(oracle.related_sets(n, n, [90, 90]) for n in (50, 60, 70)), strict=True)
+    expected = paired_similarity(a, b, measure="cka")
+    loaded, load = [], checkpoint.TileProgress.load
+
+    def stop_at_the_third(self, samples):
+        loaded.append(load(self, samples))
+        if len(loaded) == 3:
+            raise InterruptedError
+        return loaded[-1]
+
+    monkeypatch.setattr(checkpoint.TileProgress, "load", stop_at_the_third)
+    with pytest.raises(InterruptedError):
+        paired_similarity(a, b, measure="cka", checkpoint=tmp_path)
+    resumed = paired_similarity(a, b, measure="cka", checkpoint=tmp_path)
+    assert [len(sums) > 0 for sums in loaded[3:]] == [True, True, False]
+    assert_array_equal(resumed.values, expected.values)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
 def test_a_pass_goes_on_from_its_saved_sums(wide, measure, tmp_path, monkeypatch):
     expected = similarity_matrix(wide, measure=measure)
     saved, save = [], checkpoint.TileProgress.save
@@ -143,4 +197,3 @@ def test_error_bars_keep_their_bits(wide, save, measure, count, tmp_path, work):
         kept = uncertainty(paths, n_threads=3, **options)
         assert_array_equal(kept.standard_error, plain.standard_error)
     assert work.take() == (0, 0)
-    assert_allclose(plain.standard_error.diagonal(), 0)

@@ -133,7 +133,7 @@ void score_in_turns(const std::vector<Operand>& operands, ConstView<std::int64_t
 // Scores some pairs that all have the same samples in one pass over their kernels' tiles.
 void score_in_one_pass(const std::vector<Operand>& operands, ConstView<std::int64_t> pairs,
                        const std::vector<Index>& chosen, const Recipe& recipe, int at_once,
-                       const SavedSums* saved, PairResults& out, Job& job) {
+                       const SavedSums* saved, bool others_follow, PairResults& out, Job& job) {
   // No pair is finished until all are, so they are counted in proportion to the tiles.
   Index counted = 0;
   const auto count_up_to = [&](Index count) {
@@ -141,11 +141,10 @@ void score_in_one_pass(const std::vector<Operand>& operands, ConstView<std::int6
     counted = count;
   };
   const auto all_but_one = static_cast<double>(chosen.size() - 1);
-  KernelPairs wanted{{},
-                     {},
-                     at_once,
-                     [&](double share) { count_up_to(static_cast<Index>(share * all_but_one)); },
-                     saved};
+  KernelPairs wanted{
+      {},      {},
+      at_once, [&](double share) { count_up_to(static_cast<Index>(share * all_but_one)); },
+      saved,   others_follow};
   std::map<Index, Index> places;  // of each operand among wanted.sets
   const auto place_of = [&](Index i) {
     const auto [entry, is_new] = places.emplace(i, wanted.sets.size());
@@ -203,7 +202,8 @@ PairResults score_pairs(const std::vector<Operand>& operands, ConstView<std::int
   }
   parallel_for(1, job, [&](Index, int) {
     for (const auto& [samples, chosen] : pairs_by_samples) {
-      score_in_one_pass(operands, pairs, chosen, recipe, at_once, saved, out, job);
+      const bool others_follow = samples < pairs_by_samples.rbegin()->first;
+      score_in_one_pass(operands, pairs, chosen, recipe, at_once, saved, others_follow, out, job);
     }
   });
   return out;

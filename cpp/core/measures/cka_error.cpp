@@ -1,6 +1,7 @@
 #include "core/measures/cka_error.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/base/tolerances.hpp"
 #include "core/tiles/dot_products.hpp"
@@ -60,8 +61,14 @@ double charge(DitherError a, DitherError b) {
 
 KernelSide::KernelSide(const Operand& operand, double own_hsic, const double* row_squares)
     : CkaSide{operand, own_hsic}, rows(row_squares) {
-  if (operand.storage != Storage::kInt16) return;
-  const std::vector<double> noise = noise_by_sample(operand);
+  const KernelNotes& notes = notes_of(operand);
+  if (notes.has(Noted::kShares)) {
+    const double* lengths = noted(operand, Noted::kLengths);
+    taken = notes.taken;
+    diagonal = std::inner_product(lengths, lengths + notes.samples, lengths, 0.0);
+  }
+  if (operand.noise.sum == 0) return;
+  const double* noise = noted(operand, Noted::kNoise);
   for (Index i = 0; i < notes_of(operand).samples; ++i) {
     const double excess = noise[i] - notes_of(operand).usual_noise;
     if (excess > 0) noisy.push_back({i, excess});
@@ -72,15 +79,17 @@ double kernel_form_error(const KernelSide& a, const KernelSide& b, double score)
   const double gradient = std::sqrt(1 - score * score + kSlackOfGradient);
   const auto of_dither = [&](const KernelSide& own, const KernelSide& other) {
     const Dither dither{weighted_noise(own, other, score, gradient), own.set.noise.sum,
-                        own.set.samples};
-    return dither_error(own, dither, own.hsic + notes_of(own.set).taken, gradient);
+                        notes_of(own.set).terms};
+    return dither_error(own, dither, own.hsic + own.taken + own.diagonal, gradient);
   };
-  // What U-centring takes is mostly the diagonal, whose own rounding goes with it. It counts for
-  // entries that cancel to less, and their terms cannot all be alike: a third of the worst is
-  // ample.
-  const auto rounding = [](const CkaSide& side) {
-    const double magnified = std::sqrt(1 + notes_of(side.set).taken / 9 / side.hsic);
-    return (tile_rounding(side.set) + kStoredRounding) * magnified;
+  // An entry errs relative to its partial sums. U-centring drops the diagonal with its errors, but
+  // entries whose terms cancel may have had partial sums of about the diagonal's norm. Terms of
+  // both signs are not all alike, so those are charged a third of the worst case. That is 8 ε,
+  // where unlike terms give about 2 ε; it is an estimate, and not a bound.
+  const auto rounding = [](const KernelSide& side) {
+    constexpr double kShareOfWorst = 1. / 3;
+    const double before = side.hsic + side.taken + kShareOfWorst * kShareOfWorst * side.diagonal;
+    return (notes_of(side.set).rounding + kStoredRounding) * std::sqrt(before / side.hsic);
   };
   return charge(of_dither(a, b), of_dither(b, a)) + gradient * (rounding(a) + rounding(b)) +
          (1 + std::abs(score)) * kSingleDotRounding;
@@ -95,8 +104,8 @@ double feature_form_error(const CkaSide& a, const CkaSide& b, double product, do
                                       score * score * whole(own) / own.hsic + kSlackOfGradient);
     const double noise = own.set.noise.largest;
     const auto n = static_cast<double>(notes_of(own.set).samples);
-    return dither_error(own, {noise * gradient * gradient, n * noise, own.set.columns}, whole(own),
-                        gradient);
+    return dither_error(own, {noise * gradient * gradient, n * noise, notes_of(own.set).terms},
+                        whole(own), gradient);
   };
   double error = charge(of_dither(a, b), of_dither(b, a));
 

@@ -28,6 +28,9 @@ struct KernelSide : CkaSide {
   };
 
   const double* rows;
+  // What U-centring took from the squared norm, on the diagonal and off it.
+  double diagonal = 0;
+  double taken = 0;
   std::vector<NoisySample> noisy;
 };
 

@@ -8,6 +8,7 @@
 #include "core/measures/cka.hpp"
 #include "core/measures/kernel_form.hpp"
 #include "core/measures/tiled_cka.hpp"
+#include "core/tiles/hsic.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -69,7 +70,8 @@ Draft as_features(const Centred& x, const Job& job) {
   write_samples(x, draft, job);
   const View<double> p = draft.dense<double>();
   const View<double> e = draft.extra();
-  write_row_sums(p, e.col(kRowSum));
+  fill(e.columns(kRowSum, 1), 0.0);
+  add_off_diagonal_sums(p, e.col(kRowSum));
   for (Index i = 0; i < e.rows; ++i) e(i, kSquaredLength) = squared_norm(p.columns(i, 1));
   fill(e.columns(kIsHeavy, 1), 0.0);
 
@@ -157,19 +159,6 @@ double require_debiased_cka(const Norms& norms) {
         "has no debiased CKA: its samples are all equally far apart, or differ in one sample only");
   }
   return norms.after;
-}
-
-// Each sample's product with the sum of those before it, and then with that of those after.
-void write_row_sums(ConstView<double> x, double* sums) {
-  std::fill_n(sums, x.cols, 0);
-  for (const bool backwards : {false, true}) {
-    std::vector<double> others(x.rows);
-    for (Index at = 0; at < x.cols; ++at) {
-      const Index i = backwards ? x.cols - 1 - at : at;
-      sums[i] += kernels().f64.dot(x.col(i), others.data(), x.rows);
-      std::transform(others.begin(), others.end(), x.col(i), others.begin(), std::plus<>());
-    }
-  }
 }
 
 Measure debiased_cka_measure() {

@@ -27,7 +27,4 @@ inline bool is_debiased_cka_defined(const Norms& norms) {
 // Returns the squared norm that is left. Throws std::invalid_argument if the measure is undefined.
 double require_debiased_cka(const Norms& norms);
 
-// The row sums of XXᵀ without its diagonal, for x of features × samples.
-void write_row_sums(ConstView<double> x, double* sums);
-
 }  // namespace svcca

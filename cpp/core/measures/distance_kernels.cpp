@@ -21,14 +21,11 @@ Draft as_triangle(const Operand& tiles, const Recipe& recipe, const Job& job) {
   const Index n = notes_of(tiles).samples;
   Draft draft = kernel_draft(Storage::kFloat64, n);
   const Triangle<double> triangle = triangle_of<double>(draft, n);
-  const TileGrid grid(n);
-  parallel_for(grid.count(), job, [&](Index number, int) {
-    const KernelTile tile = grid[number];
-    const auto entries =
-        tile_at(tiles.dense<double>().data + tile.offset, tile.rows.count, tile.cols.count);
+  for_each_tile(TileGrid(n), job, [&](const KernelTile& tile, int) {
+    const auto entries = tile.view_at(tiles.dense<double>().data + tile.offset);
     for (Index j = 0; j < entries.cols; ++j) {
       double* column = triangle.col(tile.cols.first + j) + tile.rows.first;
-      std::copy_n(entries.col(j), tile.on_diagonal() ? j : entries.rows, column);
+      std::copy_n(entries.col(j), tile.rows_above(j), column);
       if (tile.on_diagonal()) column[j] = std::sqrt(2.0) * entries(j, j);  // unfolded
     }
   });
@@ -108,8 +105,11 @@ Footprint footprint(Index samples, Index features, const Recipe& recipe) {
   }
   size.operand = operand;
   size.preparing = work;
-  size.tile = kernel_tile_bytes(samples, recipe.fast ? 4 : 8);
-  size.pairing = tile_product_bytes(samples, features) + kernel_tile_bytes(samples, 8);
+  const Index entry_bytes = recipe.fast ? 4 : 8;
+  size.tile = kernel_tile_bytes(samples, recipe.keeps_tiles ? 0 : entry_bytes);
+  size.pairing = recipe.keeps_tiles
+                     ? 0
+                     : tile_product_bytes(samples, features) + kernel_tile_bytes(samples, 8);
   return size;
 }
 
@@ -118,7 +118,7 @@ Measure distance_measure() {
   measure.prepare = prepare;
   measure.footprint = footprint;
   measure.shuffle = shuffle_kernel;
-  measure.can_keep_tiles = true;
+  measure.passes_over_tiles = true;
   return measure;
 }
 

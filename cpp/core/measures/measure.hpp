@@ -159,9 +159,9 @@ struct Measure {
   bool whitens = false;      // made of canonical correlations, which saturate when samples are few
   bool takes_basis = false;  // depends only on a set's span, so an orthonormal basis can stand in
   bool quantises = false;    // heeds Recipe::unquantised
-  bool can_keep_tiles = false;  // heeds Recipe::keeps_tiles
-  bool scores_subsets = false;  // heeds Recipe::parts
-  bool checks_values = false;   // its `prepare` throws for a set that is constant or not finite
+  bool passes_over_tiles = false;  // while it prepares a set, so keeping them saves time
+  bool scores_subsets = false;     // heeds Recipe::parts
+  bool checks_values = false;      // its `prepare` throws for a set that is constant or not finite
   Chance chance = Chance::kUnknown;
   Index fewest_samples = 2;
   int revision = 0;  // raise it when old checkpoints of this measure must no longer be used

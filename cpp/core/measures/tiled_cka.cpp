@@ -1,16 +1,14 @@
 #include "core/measures/tiled_cka.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "core/measures/cka_error.hpp"
 #include "core/measures/debiased_cka.hpp"
 #include "core/tiles/feature_sums.hpp"
 #include "core/tiles/hsic.hpp"
 #include "core/tiles/kernel_sketch.hpp"
-#include "core/tiles/linear_set.hpp"
+#include "core/tiles/linear_kernel.hpp"
 #include "core/tiles/tile_product.hpp"
-#include "kernels/dispatch.hpp"
 
 namespace svcca {
 namespace {
@@ -19,20 +17,17 @@ PartLayout layout_for(Index samples, const Recipe& recipe) {
   return {recipe.parts, samples, part_unit(samples, recipe.few_samples, recipe.parts.whole())};
 }
 
-// Whether each tile is U-centred as it is made. Otherwise hsic.hpp centres the sums.
-bool centres_tiles(const Recipe& recipe, Estimator estimator) {
-  return estimator == Estimator::kUnbiased && recipe.few_samples && recipe.parts.whole();
-}
-
 LinearPlan plan_for(Index samples, const Recipe& recipe, Estimator estimator) {
   const bool unbiased = estimator == Estimator::kUnbiased;
-  Index columns = 0;
-  if (!recipe.parts.whole()) {
-    columns = kRowSumColumn + static_cast<Index>(recipe.parts.subsets.size());
-  } else if (unbiased) {
-    columns = 1 + (recipe.few_samples ? kShareColumn : kLengthColumn);
-  }
-  return {recipe.few_samples, unbiased, columns, layout_for(samples, recipe)};
+  const bool may_quantise = recipe.fast && !recipe.unquantised;
+  NotedColumns noted;
+  noted.lengths = unbiased || !recipe.parts.whole();
+  // A whole kernel is U-centred tile by tile. Anything else is centred in its sums, by hsic.hpp.
+  noted.shares = unbiased && recipe.few_samples && recipe.parts.whole();
+  noted.noise = may_quantise && recipe.few_samples;
+  noted.row_sums = static_cast<Index>(recipe.parts.subsets.size());
+  return {recipe.few_samples, unbiased, recipe.fast,
+          may_quantise,       noted,    layout_for(samples, recipe)};
 }
 
 double bounded(double cosine, Estimator estimator) {
@@ -57,22 +52,10 @@ std::vector<double> own_hsics(const Operand& set, const double* products, const 
 // The kernel form ------------------------------------------------------------------------------
 
 template <class T>
-KernelSums sum_kernels(const KernelPairs& wanted, const PartLayout& layout, bool centres,
-                       const Job& job) {
-  const auto make_tile = [&](Index i, const KernelTile& tile, T* room) -> const T* {
-    const Operand& set = *wanted.sets[i];
+KernelSums sum_kernels(const KernelPairs& wanted, const PartLayout& layout, const Job& job) {
+  const auto make_tile = [&](Index i, const KernelTile& tile, T* room) {
     const Operand& next = *wanted.sets[(i + 1) % wanted.sets.size()];
-    const View<T> entries = tile_at(room, tile.rows.count, tile.cols.count);
-    multiply_samples(set, next, tile.rows, tile.cols, entries, job);
-    if (tile.on_diagonal()) fold_diagonal(entries);
-    for (Index j = 0; centres && j < entries.cols; ++j) {
-      const double* shares = noted_column(set, kShareColumn);
-      const Index rows = tile.on_diagonal() ? j : entries.rows;
-      real_kernels<T>().triangles.shift_column(entries.col(j), rows, shares + tile.rows.first,
-                                               shares[tile.cols.first + j], 1);
-      if (tile.on_diagonal()) entries(j, j) = 0;
-    }
-    return room;
+    return linear_kernel_tile(*wanted.sets[i], next, tile, room, job);
   };
   return sum_kernel_products<T>(wanted, layout, make_tile, Summing::kFloat32, job);
 }
@@ -117,34 +100,24 @@ KernelScores score_kernel_subsets(const KernelPairs& wanted, const KernelSums& s
   return out;
 }
 
-// The samples of a centred set add up to zero, so a row of its kernel adds up to minus the
-// diagonal.
-void note_shares_around_mean(const Draft& draft) {
-  const double* lengths = noted_column(draft, kLengthColumn);
-  std::vector<double> row_sums(notes_of(draft).samples);
-  std::transform(lengths, lengths + row_sums.size(), row_sums.begin(), std::negate<>());
-  const double diagonal = kernels().f64.dot(lengths, lengths, notes_of(draft).samples);
-  notes_of(draft).taken = note_unbiased_shares(row_sums, draft) + diagonal;
+// A few samples nearly always show that the unbiased estimator is defined for a set. If they do
+// not, all are asked. A fast set needs no such check, since its scores would be refused.
+void require_defined(const Centred& x, const Operand& set, const PartLayout& layout,
+                     const Job& job) {
+  const double trace = trace_within(set, layout, 0);
+  if (is_debiased_cka_defined({trace * trace, least_unbiased_norm(x, job), 0})) return;
+  const KernelPairs alone{{&set}, {}, 1, [](double) {}};
+  const double after = sum_kernels<double>(alone, layout, job).own(0, 0);
+  require_debiased_cka({after + notes_of(set).taken, after, 0});
 }
 
-// With its origin among the ordinary samples, as debiased_cka.hpp explains.
-Draft exact_unbiased_kernel(Centred x, const LinearPlan& plan, const Job& job) {
-  centre_on_medians(x);
-  Draft draft = store_in_floats<double>(x, plan, job);
-  const Index n = x.input.samples;
-  std::vector<double> row_sums(n);
-  write_row_sums(draft.dense<double>(), row_sums.data());
-  const double taken = note_unbiased_shares(row_sums, draft);
-
-  // A few samples nearly always show that the measure is defined. If they do not, all are asked.
-  const double* lengths = noted_column(draft, kLengthColumn);
-  const double trace = std::accumulate(lengths, lengths + n, 0.0);
-  if (!is_debiased_cka_defined({trace * trace, least_unbiased_norm(x, job), 0})) {
-    const Operand set = draft.view();
-    const KernelPairs alone{{&set}, {}, 1, [](double) {}};
-    const double after = sum_kernels<double>(alone, plan.layout, true, job).own(0, 0);
-    require_debiased_cka({after + taken, after, 0});
-  }
+Draft prepare_kernel(Centred& x, const LinearPlan& plan, bool keeps_tiles, const Job& job) {
+  // The origin goes among the ordinary samples, for the reason that debiased_cka.hpp gives.
+  const bool exact_unbiased = plan.noted.shares && !plan.fast;
+  if (exact_unbiased) centre_on_medians(x);
+  Draft draft = store_for_kernel(x, plan, keeps_tiles, job);
+  if (exact_unbiased) require_defined(x, draft.view(), plan.layout, job);
+  draft.effective_rank = kUnknownUntilScored;
   return draft;
 }
 
@@ -162,16 +135,18 @@ double measured_rounding(const Centred& x, const std::vector<double>& diagonal) 
   return std::max<double>(std::sqrt(wrong / whole), FLT_EPSILON);
 }
 
-void note_own_products(const Centred& x, const LinearPlan& plan, Draft& draft, const Job& job) {
+Draft prepare_features(const Centred& x, const LinearPlan& plan, const Job& job) {
+  Draft draft = store_linear_set(x, plan, {allowed_noise(x, plan, job), 0}, job);
+  if (plan.noted.row_sums > 0) add_row_sums(x, plan.layout, draft, job);
   const Operand set = draft.view();
   std::vector<double> diagonal(set.columns);
   const auto products = sum_feature_products(set, set, plan.layout, job, diagonal.data());
   KernelNotes& notes = notes_of(draft);
   std::copy(products.begin(), products.end(), notes.own.begin());
-  notes.rounding =
-      set.storage == Storage::kInt16 ? kIntegerTileRounding : measured_rounding(x, diagonal);
+  if (set.storage == Storage::kFloat32) notes.rounding = measured_rounding(x, diagonal);
   // Whether the unbiased estimator is defined for the set is not known until it has a score.
   draft.effective_rank = plan.unbiased ? kUnknownUntilScored : 1 / products[0];
+  return draft;
 }
 
 class FeatureScorer final : public Scorer {
@@ -217,36 +192,22 @@ class FeatureScorer final : public Scorer {
   Estimator estimator_;
 };
 
-Draft store(const Centred& x, const LinearPlan& plan, const Recipe& recipe, const Job& job) {
-  if (!recipe.fast) return store_in_floats<double>(x, plan, job);
-  if (!recipe.unquantised) {
-    if (auto draft = store_in_integers(x, plan, job)) return std::move(*draft);
-  }
-  return store_in_floats<float>(x, plan, job);
-}
-
 }  // namespace
 
 Draft prepare_tiled_cka(Centred x, const Recipe& recipe, Estimator estimator, const Job& job) {
   x.scale_to_unit_norm();
   const LinearPlan plan = plan_for(x.input.samples, recipe, estimator);
-  const bool centres = centres_tiles(recipe, estimator);
-  Draft draft =
-      centres && !recipe.fast ? exact_unbiased_kernel(x, plan, job) : store(x, plan, recipe, job);
+  Draft draft = plan.kernel_form ? prepare_kernel(x, plan, recipe.keeps_tiles, job)
+                                 : prepare_features(x, plan, job);
   draft.rank = rank_limit(x);
-  draft.effective_rank = kUnknownUntilScored;
-  if (centres && recipe.fast) note_shares_around_mean(draft);
-  if (!recipe.parts.whole()) note_row_sums(x, plan.layout, draft, job);
-  if (!recipe.few_samples) note_own_products(x, plan, draft, job);
   return draft;
 }
 
 KernelScores score_cka_kernels(const KernelPairs& wanted, const Recipe& recipe, Estimator estimator,
                                const Job& job) {
   const PartLayout layout = layout_for(notes_of(*wanted.sets.front()).samples, recipe);
-  const bool centres = centres_tiles(recipe, estimator);
-  const KernelSums sums = recipe.fast ? sum_kernels<float>(wanted, layout, centres, job)
-                                      : sum_kernels<double>(wanted, layout, centres, job);
+  const KernelSums sums = recipe.fast ? sum_kernels<float>(wanted, layout, job)
+                                      : sum_kernels<double>(wanted, layout, job);
   if (recipe.parts.whole()) return score_whole_kernels(wanted, sums, recipe, estimator);
   return score_kernel_subsets(wanted, sums, layout, estimator, job);
 }
@@ -265,19 +226,22 @@ Footprint tiled_cka_footprint(Index samples, Index features, const Recipe& recip
   const double n = real(samples);
   const double d = real(features);
   Footprint size{};
-  size.operand = linear_set_bytes(features, plan, recipe.fast);
-  size.preparing = linear_set_work_bytes(features, plan);
   if (recipe.few_samples) {
-    size.pairing = tile_product_bytes(samples, features);
-    size.tile = kernel_tile_bytes(samples, recipe.fast ? 4 : 8);
+    const Index entry_bytes = recipe.fast ? 4 : 8;
+    size.operand = linear_kernel_bytes(features, plan, recipe.keeps_tiles);
+    size.preparing = linear_kernel_work_bytes(features, plan, recipe.keeps_tiles);
+    size.pairing = recipe.keeps_tiles ? 0 : tile_product_bytes(samples, features);
+    size.tile = kernel_tile_bytes(samples, recipe.keeps_tiles ? 0 : entry_bytes);
     size.set_cost = n * n / 2 * (d + kCostOfEntry);
     size.pair_cost = n * n / 2 * kCostOfTerm;
   } else {
+    size.operand = linear_set_bytes(features, plan);
     size.pairing = feature_sum_bytes(samples, features, plan.layout.part_count());
+    size.preparing = linear_set_work_bytes(features, plan) + size.pairing;
     size.set_cost = n * d * d / 2;
     size.pair_cost = n * d * real(padded(features)) + kCostOfPair;
   }
-  size.preparing += size.pairing + size.tile + 8 * n;
+  size.preparing += size.tile + 8 * n;
   return size;
 }
 

@@ -7,6 +7,7 @@
 #include "core/base/tolerances.hpp"
 #include "core/sets/triangle.hpp"
 #include "core/tiles/distance_tiles.hpp"
+#include "core/tiles/feature_slabs.hpp"
 #include "core/tiles/linear_set.hpp"
 #include "core/tiles/median.hpp"
 #include "core/tiles/tile_product.hpp"
@@ -15,25 +16,19 @@
 namespace svcca {
 namespace {
 
-constexpr Index kColumns = 2;  // the lengths and the shares
+constexpr NotedColumns kColumns{true, true};  // the lengths and the shares
 constexpr Index kLargestSample = 1U << 16U;
 
 template <class T>
-constexpr Storage kStorageOf = std::is_same_v<T, float> ? Storage::kFloat32 : Storage::kFloat64;
-
-template <class T>
-View<T> view_of(const KernelTile& tile, T* memory) {
-  return tile_at(memory, tile.rows.count, tile.cols.count);
-}
-
-// The rows of a tile's column that lie above the diagonal of the whole matrix.
-Index rows_above(const KernelTile& tile, Index column) {
-  return tile.on_diagonal() ? column : tile.rows.count;
+Draft store_points(const Centred& x, const Job& job) {
+  const LinearPlan plan{true,  false,    std::is_same_v<T, float>,
+                        false, kColumns, {{}, x.input.samples, 1}};
+  return store_in_floats<T>(x, plan, job);
 }
 
 template <class T>
 DistanceTiles<T> distances_of(const Operand& points) {
-  return {points.dense<T>(), noted_column(points, kLengthColumn)};
+  return {points.dense<T>(), noted(points, Noted::kLengths)};
 }
 
 // The three steps from a tile of squared distances to a finished one ----------------------------
@@ -52,7 +47,7 @@ void apply_function(const KernelTile& tile, T* memory, double rate) {
 
 template <class T>
 void centre_tile(const KernelTile& tile, T* memory, const double* shares) {
-  const View<T> entries = view_of(tile, memory);
+  const View<T> entries = tile.view_at(memory);
   for (Index j = 0; j < entries.cols; ++j) {
     real_kernels<T>().triangles.shift_column(entries.col(j), entries.rows, shares + tile.rows.first,
                                              shares[tile.cols.first + j], 1);
@@ -71,98 +66,140 @@ template <class T>
 void make_finished_tile(const Operand& points, const KernelTile& tile, T* memory, const Job& job) {
   distances_of<T>(points).write(tile, memory, job);
   apply_function(tile, memory, notes_of(points).rate);
-  centre_tile(tile, memory, noted_column(points, kShareColumn));
+  centre_tile(tile, memory, noted(points, Noted::kShares));
 }
 
 // The passes of one set ------------------------------------------------------------------------
 
-// Finds a set's notes in arithmetic T. If it `keeps` the tiles, it works on them where they lie.
+// The points of a set, or the tiles of their squared distances, with room for the notes.
+struct Distances {
+  Draft draft;
+  std::vector<double> sample;  // of the squared distances, if the median is wanted; may be empty
+  DistanceError error;
+};
+
+// Empty if the distances in T are plainly too rough, which those in float64 never are.
+template <class T>
+std::optional<DistanceError> error_of(const Operand& points, const Centred& x, const Job& job) {
+  if constexpr (std::is_same_v<T, float>) {
+    const auto error = measure_error(distances_of<float>(points), x, job);
+    if (error && error->typical + error->nearest < kFastTolerance) return error;
+    return std::nullopt;
+  } else {
+    return DistanceError{0, 0};
+  }
+}
+
+template <class T>
+std::optional<Distances> distances_at_once(const Centred& x, const DistancePlan& plan,
+                                           const Job& job) {
+  const Index n = x.input.samples;
+  Draft points = store_points<T>(x, job);
+  const auto error = error_of<T>(points.view(), x, job);
+  if (!error) return std::nullopt;
+  const DistanceTiles<T> source = distances_of<T>(points.view());
+  const Index pairs = triangle_size(n - 1);
+  std::vector<double> sample;
+  if (plan.bandwidth > 0 && pairs >= 32768) {
+    sample = source.sample(std::clamp<Index>(pairs / 2048, 512, kLargestSample));
+  }
+  if (!plan.keeps_tiles) return Distances{std::move(points), std::move(sample), *error};
+
+  const TileGrid grid(n);
+  Draft tiles = draft_of_tiles<T>(grid.entries(), n, n, kColumns);
+  for_each_tile(grid, job, [&](const KernelTile& tile, int) {
+    source.write(tile, tiles.dense<T>().data + tile.offset, job);
+  });
+  return Distances{std::move(tiles), std::move(sample), *error};
+}
+
+// A sum of squared distances is as good, relative to itself, as the worst of its terms.
+template <class T>
+std::optional<Distances> distances_by_slabs(const Centred& x, const Job& job) {
+  const Index n = x.input.samples;
+  const TileGrid grid(n);
+  Draft tiles = draft_of_tiles<T>(grid.entries(), n, n, kColumns);
+  T* const entries = tiles.dense<T>().data;
+  const auto totals = zeros<double>(grid.entries(), 1);
+  DistanceError worst{0, 0};
+  bool too_rough = false;
+  for_each_feature_slab(x, [&](const Centred& slab, Index) {
+    if (too_rough) return;
+    const Draft points = store_points<T>(slab, job);
+    const auto error = error_of<T>(points.view(), slab, job);
+    too_rough = !error;
+    if (!error) return;
+    worst = {std::max(worst.typical, error->typical), std::max(worst.nearest, error->nearest)};
+    for_each_tile(grid, job, [&](const KernelTile& tile, int) {
+      distances_of<T>(points.view()).write(tile, entries + tile.offset, job);
+      add(tile.view_at(entries + tile.offset), tile.view_at(totals.data + tile.offset));
+    });
+  });
+  if (too_rough) return std::nullopt;
+  copy(totals, View<T>{entries, grid.entries(), 1, grid.entries()});
+  return Distances{std::move(tiles), {}, worst};
+}
+
+template <class T>
+std::optional<Distances> find_distances(const Centred& x, const DistancePlan& plan,
+                                        const Job& job) {
+  if (is_read_in_slabs(x.input.samples, x.input.features)) return distances_by_slabs<T>(x, job);
+  return distances_at_once<T>(x, plan, job);
+}
+
+// Finds a set's notes in arithmetic T. Tiles that it holds are finished where they lie.
 template <class T>
 class Passes {
  public:
-  Passes(const Centred& x, bool keeps, const Job& job)
-      : points(store_in_floats<T>(x, {true, false, kColumns, {{}, x.input.samples, 1}}, job)),
-        n_(x.input.samples),
+  Passes(Draft& set, const Job& job)
+      : set_(set),
+        n_(notes_of(set).samples),
         grid_(n_),
-        keeps_(keeps),
+        holds_tiles_(notes_of(set).holds_tiles != 0),
         rooms_(job.workers()),
         job_(job) {}
 
-  Draft points;
-
-  [[nodiscard]] DistanceTiles<T> distances() const { return distances_of<T>(points.view()); }
-
   // Returns the squared norms of the kernel around its centring.
-  Norms note(double bandwidth) {
-    if (keeps_) {
-      Draft tiles = draft_with_notes(shaped(kStorageOf<T>, grid_.entries(), 1), n_, n_, 0);
-      kept_entries_ = tiles.dense<T>().data;
-      kept_ = std::move(tiles);
-      for_each_tile(
-          [&](const KernelTile& tile, int) { distances().write(tile, kept_tile(tile), job_); });
-    }
-    if (bandwidth > 0) note_rate(bandwidth);
+  Norms run(double bandwidth, std::vector<double> sample) {
+    if (bandwidth > 0) note_rate(bandwidth, std::move(sample));
     const Norms norms = note_shares();
-    points.effective_rank = norms.trace * norms.trace / norms.after;
-    points.log_norm = std::log2(norms.after) / 2;
+    set_.effective_rank = norms.trace * norms.trace / norms.after;
+    set_.log_norm = std::log2(norms.after) / 2;
+    if (holds_tiles_) {
+      for_each_tile(grid_, job_, [&](const KernelTile& tile, int) {
+        centre_tile(tile, set_.dense<T>().data + tile.offset, noted(set_, Noted::kShares));
+      });
+    }
     return norms;
   }
 
-  // The operand, with its tiles in Out if it keeps them.
-  template <class Out>
-  Draft finish() && {
-    if (!kept_) return std::move(points);
-    Draft tiles = std::move(*kept_);
-    const double* shares = noted_column(points, kShareColumn);
-    for_each_tile([&](const KernelTile& tile, int) { centre_tile(tile, kept_tile(tile), shares); });
-    if constexpr (!std::is_same_v<T, Out>) {
-      Draft narrow = draft_with_notes(shaped(kStorageOf<Out>, grid_.entries(), 1), n_, n_, 0);
-      narrow_tile(kept_entries_, grid_.entries(), points.log_norm, narrow.dense<Out>().data);
-      tiles = std::move(narrow);
-    }
-    notes_of(tiles).holds_tiles = 1;
-    tiles.effective_rank = points.effective_rank;
-    tiles.drift = points.drift;
-    return tiles;
-  }
-
  private:
-  template <class Use>
-  void for_each_tile(const Use& use) {
-    parallel_for(grid_.count(), job_,
-                 [&](Index number, int worker) { use(grid_[number], worker); });
-  }
-
-  T* kept_tile(const KernelTile& tile) { return kept_entries_ + tile.offset; }
-
   T* squared_distances(const KernelTile& tile, int worker) {
-    if (keeps_) return kept_tile(tile);
+    if (holds_tiles_) return set_.dense<T>().data + tile.offset;
     T* memory = rooms_[worker].reshape(grid_.most_entries(), 1).data;
-    distances().write(tile, memory, job_);
+    distances_of<T>(set_.view()).write(tile, memory, job_);
     return memory;
   }
 
-  void note_rate(double bandwidth) {
+  void note_rate(double bandwidth, std::vector<double> sample) {
     const auto pass = [&](const NumberSink<T>& sink) {
-      for_each_tile([&](const KernelTile& tile, int worker) {
-        const View<T> entries = view_of(tile, squared_distances(tile, worker));
+      for_each_tile(grid_, job_, [&](const KernelTile& tile, int worker) {
+        const View<T> entries = tile.view_at(squared_distances(tile, worker));
         std::vector<ConstView<T>> runs(entries.cols);
         for (Index j = 0; j < entries.cols; ++j) {
-          runs[j] = entries.columns(j, 1).row_range(0, rows_above(tile, j));
+          runs[j] = entries.columns(j, 1).row_range(0, tile.rows_above(j));
         }
         sink(runs);
       });
     };
-    const Index count = triangle_size(n_ - 1);
-    const Index drawn = count < 32768 ? 0 : std::clamp<Index>(count / 2048, 512, kLargestSample);
-    const double median = median_in_passes<T>(pass, count, distances().sample(drawn));
+    const double median = median_in_passes<T>(pass, triangle_size(n_ - 1), std::move(sample));
     if (median == 0) {
       throw std::invalid_argument(
           "has no RBF CKA: most of its samples are the same, so their median distance is 0");
     }
     // Past these limits the kernel is the identity, or linear, to every digit.
     const double rate = std::clamp(0.5 / bandwidth / bandwidth, 1e-60, 1e100) / median;
-    notes_of(points).rate = std::min(rate, 1e300);
+    notes_of(set_).rate = std::min(rate, 1e300);
   }
 
   // Double centring takes shares[i] + shares[j] from entry (i, j).
@@ -171,8 +208,8 @@ class Passes {
     // A tile gives the sums of its rows, those of its columns, and the sum of its squares.
     const auto sum_tile = [&](const KernelTile& tile, int worker) {
       T* memory = squared_distances(tile, worker);
-      apply_function(tile, memory, notes_of(points).rate);
-      const View<T> entries = view_of(tile, memory);
+      apply_function(tile, memory, notes_of(set_).rate);
+      const View<T> entries = tile.view_at(memory);
       TileSums sums(entries.rows + entries.cols + 1);
       for (Index j = 0; j < entries.cols; ++j) {
         sums[entries.rows + j] =
@@ -181,7 +218,7 @@ class Passes {
       sums.back() = use.dot(memory, memory, tile.entries());
       return sums;
     };
-    double* shares = noted_column(points, kShareColumn);
+    double* shares = noted(set_, Noted::kShares);
     double before = 0;
     sum_over_tiles(grid_, job_, sum_tile, [&](const KernelTile& tile, const TileSums& sums) {
       auto next = sums.begin();
@@ -199,11 +236,10 @@ class Passes {
     return {before, before - taken, -2 * total};
   }
 
+  Draft& set_;
   Index n_;
   TileGrid grid_;
-  bool keeps_;
-  std::optional<Draft> kept_;
-  T* kept_entries_ = nullptr;
+  bool holds_tiles_;
   std::vector<Matrix<T>> rooms_;
   const Job& job_;
 };
@@ -213,16 +249,41 @@ std::optional<Draft> in_float32(const Centred& x, const DistancePlan& plan, cons
   constexpr double kSmallest = 1e-40;  // a squared norm whose entries are safe from underflow
   // The function's relative change over that of d², at most.
   const double sensitivity = plan.bandwidth > 0 ? 1 : 0.5;
-  Passes<float> passes(x, plan.keeps_tiles, job);
-  const auto error = measure_error(passes.distances(), x, job);
-  if (!error || !(error->typical + error->nearest < kFastTolerance)) return std::nullopt;
-  const Norms norms = passes.note(plan.bandwidth);
+  auto found = find_distances<float>(x, plan, job);
+  if (!found) return std::nullopt;
+  const Norms norms =
+      Passes<float>(found->draft, job).run(plan.bandwidth, std::move(found->sample));
   const double magnified = std::sqrt(norms.before / norms.after);
-  const double drift = magnified * std::hypot(sensitivity * error->typical, kRounding) +
-                       sensitivity * error->nearest + 2 * kRounding;
+  const double drift = magnified * std::hypot(sensitivity * found->error.typical, kRounding) +
+                       sensitivity * found->error.nearest + 2 * kRounding;
   if (!(drift <= 0.4 * kFastTolerance && norms.after > kSmallest)) return std::nullopt;
-  passes.points.drift.include(drift);
-  return std::move(passes).finish<float>();
+  found->draft.drift.include(drift);
+  return std::move(found->draft);
+}
+
+Draft in_float64(const Centred& x, const DistancePlan& plan, const Job& job) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): float64 is never too rough
+  Distances found = find_distances<double>(x, plan, job).value();
+  Passes<double>(found.draft, job).run(plan.bandwidth, std::move(found.sample));
+  return std::move(found.draft);
+}
+
+// Finished float64 tiles, in the storage of a fast operand.
+Draft narrowed_tiles(const Draft& wide) {
+  const Index n = notes_of(wide).samples;
+  const Index entries = TileGrid(n).entries();
+  Draft narrow = draft_of_tiles<float>(entries, n, n, {});
+  narrow_tile(wide.dense<double>().data, entries, wide.log_norm, narrow.dense<float>().data);
+  narrow.effective_rank = wide.effective_rank;
+  return narrow;
+}
+
+double points_bytes(Index samples, Index features) {
+  return note_bytes(samples, kColumns) + 8 * static_cast<double>(samples * features);
+}
+
+bool holds_tiles(Index samples, Index features, const DistancePlan& plan) {
+  return plan.keeps_tiles || is_read_in_slabs(samples, features);
 }
 
 }  // namespace
@@ -232,23 +293,23 @@ Draft store_for_distances(const Centred& x, const DistancePlan& plan, const Job&
   if (plan.fast && x.input.samples >= kFewestInFloat32) {
     if (auto draft = in_float32(x, plan, job)) return std::move(*draft);
   }
-  Passes<double> passes(x, plan.keeps_tiles, job);
-  passes.note(plan.bandwidth);
-  if (!plan.fast) return std::move(passes).finish<double>();
-  passes.points.drift.include(0x1p-24);
-  return std::move(passes).finish<float>();
+  Draft draft = in_float64(x, plan, job);
+  if (!plan.fast) return draft;
+  if (notes_of(draft).holds_tiles != 0) draft = narrowed_tiles(draft);
+  draft.drift.include(0x1p-24);
+  return draft;
 }
 
 template <class T>
 const T* distance_kernel_tile(const Operand& set, const KernelTile& tile, T* room, const Job& job) {
-  const bool holds_tiles = notes_of(set).holds_tiles != 0;
+  const bool is_tiles = notes_of(set).holds_tiles != 0;
   if (set.storage == kStorageOf<T>) {
-    if (holds_tiles) return set.dense<T>().data + tile.offset;
+    if (is_tiles) return set.dense<T>().data + tile.offset;
     make_finished_tile(set, tile, room, job);
     return room;
   }
   if constexpr (std::is_same_v<T, float>) {
-    if (set.storage == Storage::kFloat64 && !holds_tiles) {
+    if (set.storage == Storage::kFloat64 && !is_tiles) {
       thread_local Matrix<double> wide;
       make_finished_tile(set, tile, wide.reshape(tile.entries(), 1).data, job);
       narrow_tile(wide.data, tile.entries(), set.log_norm, room);
@@ -262,27 +323,27 @@ template const float* distance_kernel_tile(const Operand&, const KernelTile&, fl
 template const double* distance_kernel_tile(const Operand&, const KernelTile&, double*, const Job&);
 
 double distance_set_bytes(Index samples, Index features, const DistancePlan& plan) {
-  if (!plan.keeps_tiles) {
-    return note_bytes(samples, kColumns) + 8 * static_cast<double>(samples * features);
-  }
-  return note_bytes(samples, 0) +
-         (plan.fast ? 4 : 8) * static_cast<double>(TileGrid(samples).entries());
+  if (!holds_tiles(samples, features, plan)) return points_bytes(samples, features);
+  const auto entries = static_cast<double>(TileGrid(samples).entries());
+  return note_bytes(samples, kColumns) + (plan.fast ? 4 : 8) * entries;
 }
 
 double distance_set_work_bytes(Index samples, Index features, const DistancePlan& plan) {
-  constexpr double kVectorsAFeature = 64;
+  constexpr double kCheckedSamples = 64;
   const TileGrid grid(samples);
-  double bytes = tile_product_bytes(samples, features) +
-                 16 * static_cast<double>(grid.most_entries()) +
-                 8 * kVectorsAFeature * static_cast<double>(features);
+  const Index slab = slab_features(samples, features);
+  double bytes = tile_product_bytes(samples, slab) + 16 * static_cast<double>(grid.most_entries()) +
+                 4 * kCheckedSamples * static_cast<double>(slab) + bytes_by_feature(features);
   if (plan.bandwidth > 0) {
     const Index count = triangle_size(samples - 1);
     bytes += median_bytes(count) + 8 * static_cast<double>(std::min(count, kLargestSample));
   }
-  if (plan.keeps_tiles) {
-    bytes += distance_set_bytes(samples, features, {plan.bandwidth, plan.fast, false});
+  const double tiles_in_float64 = 8 * static_cast<double>(grid.entries());
+  if (slab < features) bytes += tiles_in_float64;
+  if (holds_tiles(samples, features, plan)) {
+    bytes += points_bytes(samples, slab);
     // A fast set that has to be worked in float64 holds its tiles in both for a moment.
-    if (plan.fast) bytes += 8 * static_cast<double>(grid.entries());
+    if (plan.fast) bytes += tiles_in_float64;
   }
   return bytes;
 }

@@ -52,10 +52,10 @@ double squared_error(double found, const Centred& x, Index i, Index j, View<doub
 
 template <class T>
 void DistanceTiles<T>::write(const KernelTile& tile, T* memory, const Job& job) const {
-  const View<T> out = tile_at(memory, tile.rows.count, tile.cols.count);
+  const View<T> out = tile.view_at(memory);
   multiply_samples<T>(points, tile.rows, tile.cols, out, job);
   for (Index j = 0; j < out.cols; ++j) {
-    const Index rows = tile.on_diagonal() ? j : out.rows;
+    const Index rows = tile.rows_above(j);
     to_distances(*this, tile.cols.first + j, {tile.rows.first, rows}, out.col(j));
     std::fill(out.col(j) + rows, out.col(j) + out.rows, T{});
   }

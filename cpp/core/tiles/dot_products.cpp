@@ -1,5 +1,6 @@
 #include "core/tiles/dot_products.hpp"
 
+#include "core/base/parallel.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -43,14 +44,16 @@ std::vector<double> DotProducts::of(const std::vector<const T*>& vectors, Index 
   grouped.resize(vectors.size() + kDotTile - 1, vectors.front());
 
   std::vector<double> sums(groups_.size() * kProductsOfGroups);
-  for (Index first = 0; first < length; first += chunk) {
-    double* own_sums = sums.data();
-    for (const auto& [a, b] : groups_) {
-      add_dots(&grouped[a * kDotTile], &grouped[b * kDotTile], first,
-               std::min(chunk, length - first), own_sums);
-      own_sums += kProductsOfGroups;
+  constexpr Index kGroupsATurn = 256;
+  share_range(static_cast<Index>(groups_.size()), kGroupsATurn, [&](Index start, Index count, int) {
+    for (Index first = 0; first < length; first += chunk) {
+      for (Index g = start; g < start + count; ++g) {
+        const auto [a, b] = groups_[g];
+        add_dots(&grouped[a * kDotTile], &grouped[b * kDotTile], first,
+                 std::min(chunk, length - first), &sums[g * kProductsOfGroups]);
+      }
     }
-  }
+  });
   std::vector<double> products(places_.size());
   std::transform(places_.begin(), places_.end(), products.begin(),
                  [&](Index place) { return sums[place]; });

@@ -27,7 +27,7 @@ double sum_of(const double* values, Index count) {
 
 }  // namespace
 
-void note_row_sums(const Centred& x, const PartLayout& layout, const Draft& draft, const Job& job) {
+void add_row_sums(const Centred& x, const PartLayout& layout, const Draft& draft, const Job& job) {
   const Index d = x.input.features;
   const auto part_sums = zeros<double>(d, layout.part_count());
   share(layout.part_count(), [&](Index p, int) {
@@ -40,26 +40,39 @@ void note_row_sums(const Centred& x, const PartLayout& layout, const Draft& draf
   const auto subset_sums = product<double>(part_sums, Op::kPlain, membership, Op::kPlain);
 
   // A sample gets a row sum for the subsets that it is not in, too. Nothing reads those.
-  const View<double> row_sums{noted_column(draft, kRowSumColumn), layout.places,
-                              layout.subset_count(), layout.places};
+  const View<double> row_sums{noted(draft, Noted::kRowSums), layout.places, layout.subset_count(),
+                              layout.places};
   share(layout.part_count(), [&](Index p, int) {
     const PartLayout::Part& part = layout.parts[p];
     for_each_block_of(x, part.samples, job, [&](Index done, ConstView<double> block) {
       multiply<double>(block, Op::kAdjoint, subset_sums, Op::kPlain,
-                       row_sums.row_range(part.places.first + done, block.cols));
+                       row_sums.row_range(part.places.first + done, block.cols), 1);
     });
   });
 }
 
-double note_unbiased_shares(const std::vector<double>& row_sums, const Draft& draft) {
+// Each sample's product with the sum of those before it, and then with that of those after.
+void add_off_diagonal_sums(ConstView<double> x, double* sums) {
+  for (const bool backwards : {false, true}) {
+    std::vector<double> others(x.rows);
+    for (Index at = 0; at < x.cols; ++at) {
+      const Index i = backwards ? x.cols - 1 - at : at;
+      sums[i] += kernels().f64.dot(x.col(i), others.data(), x.rows);
+      std::transform(others.begin(), others.end(), x.col(i), others.begin(), std::plus<>());
+    }
+  }
+}
+
+void note_unbiased_shares(const std::vector<double>& row_sums, const Draft& draft) {
   const auto count = static_cast<Index>(row_sums.size());
   const auto n = static_cast<double>(count);
   const double half_mean = sum_of(row_sums.data(), count) / (2 * (n - 1));
-  double* shares = noted_column(draft, kShareColumn);
+  double* shares = noted(draft, Noted::kShares);
   for (Index i = 0; i < count; ++i) shares[i] = (row_sums[i] - half_mean) / (n - 2);
   // What is taken away is orthogonal to what is left.
   const double total = sum_of(shares, count);
-  return 2 * (n - 2) * kernels().f64.dot(shares, shares, count) + 2 * total * total;
+  notes_of(draft).taken =
+      2 * (n - 2) * kernels().f64.dot(shares, shares, count) + 2 * total * total;
 }
 
 double trace_within(const Operand& a, const PartLayout& layout, Index subset) {
@@ -67,7 +80,7 @@ double trace_within(const Operand& a, const PartLayout& layout, Index subset) {
   for (Index p = 0; p < layout.part_count(); ++p) {
     const Range places = layout.parts[p].places;
     if (!layout.holds(subset, p)) continue;
-    trace += sum_of(noted_column(a, kLengthColumn) + places.first, places.count);
+    trace += sum_of(noted(a, Noted::kLengths) + places.first, places.count);
   }
   return trace;
 }
@@ -77,10 +90,10 @@ double hsic(double product, const Operand& a, const Operand& b, const PartLayout
   const bool has_row_sums = layout.part_count() > 1;
   if (!unbiased && !has_row_sums) return product;
 
-  const double* k = noted_column(a, kLengthColumn);
-  const double* l = noted_column(b, kLengthColumn);
-  const double* u = has_row_sums ? noted_column(a, kRowSumColumn + subset) : nullptr;
-  const double* v = has_row_sums ? noted_column(b, kRowSumColumn + subset) : nullptr;
+  const double* k = noted(a, Noted::kLengths);
+  const double* l = noted(b, Noted::kLengths);
+  const double* u = has_row_sums ? noted(a, Noted::kRowSums) + subset * layout.places : nullptr;
+  const double* v = has_row_sums ? noted(b, Noted::kRowSums) + subset * layout.places : nullptr;
   double diagonals = 0;
   double rows = 0;
   double u_total = 0;

@@ -14,12 +14,14 @@
 
 namespace svcca {
 
-// Fills the operand's columns of row sums: for sample i of a subset, ⟨xᵢ, Σ xⱼ⟩ over that subset.
-void note_row_sums(const Centred& x, const PartLayout& layout, const Draft& draft, const Job& job);
+// Adds to the operand's columns of row sums: for sample i of a subset, ⟨xᵢ, Σ xⱼ⟩ over that subset.
+void add_row_sums(const Centred& x, const PartLayout& layout, const Draft& draft, const Job& job);
 
-// Fills the column of shares that U-centre the kernel, from its row sums without the diagonal, and
-// returns how much they lower its squared norm.
-double note_unbiased_shares(const std::vector<double>& row_sums, const Draft& draft);
+// Adds to `sums` the row sums of XXᵀ without its diagonal, for x of features × samples.
+void add_off_diagonal_sums(ConstView<double> x, double* sums);
+
+// Notes the shares that U-centre the kernel, from those sums, and how much they take from it.
+void note_unbiased_shares(const std::vector<double>& row_sums, const Draft& draft);
 
 // `product` is ⟨K, L⟩ over the subset.
 double hsic(double product, const Operand& a, const Operand& b, const PartLayout& layout,

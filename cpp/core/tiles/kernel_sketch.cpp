@@ -12,7 +12,7 @@ namespace {
 // The upper triangle of the inner products among at most `most` samples from all over the set.
 template <class T>
 Matrix<T> products_of_some(const Centred& x, Index most, const Job& job) {
-  constexpr Index kSlab = 8192;
+  constexpr Index kSlab = 2048;
   const Index count = std::min(most, x.input.samples);
   const Index spacing = x.input.samples / count;
   auto total = zeros<T>(count, count);

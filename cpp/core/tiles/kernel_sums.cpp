@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/tiles/notes.hpp"
 #include "core/tiles/tile_product.hpp"
 #include "kernels/dispatch.hpp"
 
@@ -21,13 +22,16 @@ class RunningSums {
   [[nodiscard]] Index finished_tiles() const { return static_cast<Index>(state_.front()); }
   [[nodiscard]] double* sums() { return state_.data() + 1; }
 
+  void save() {
+    if (saved_ != nullptr) saved_->save(samples_, state_);
+    last_save_ = Clock::now();
+  }
+
   void finish_tile() {
     ++state_.front();
     if (saved_ == nullptr) return;
     const std::chrono::duration<double> unsaved = Clock::now() - last_save_;
-    if (unsaved.count() < saved_->seconds_between_saves) return;
-    saved_->save(samples_, state_);
-    last_save_ = Clock::now();
+    if (unsaved.count() >= saved_->seconds_between_saves) save();
   }
 
  private:
@@ -59,17 +63,20 @@ KernelSums sum_kernel_products(const KernelPairs& wanted, const PartLayout& layo
   std::vector<IndexPair> products = wanted.pairs;
   for (Index i = 0; i < sets; ++i) products.push_back({i, i});
   const DotProducts dots(products);
-  const auto in_integers = [](const Operand* set) { return set->storage == Storage::kInt16; };
+  const auto in_integers = [](const Operand* set) { return set->noise.sum > 0; };
   const bool with_rows =
       layout.part_count() == 1 && std::any_of(wanted.sets.begin(), wanted.sets.end(), in_integers);
   const Index sets_with_rows = with_rows ? sets : 0;
 
   // A tile gives the sums by line of each set, and then all the dot products.
   const TileGrid grid(layout);
+  const auto holds_tiles = [](const Operand* set) { return notes_of(*set).holds_tiles != 0; };
+  const bool all_hold_tiles = std::all_of(wanted.sets.begin(), wanted.sets.end(), holds_tiles);
+  // The sets' tiles lie a little apart, so that they do not compete for one part of the cache.
+  const Index room_a_set = all_hold_tiles ? 0 : grid.most_entries() + kPanel;
   std::vector<Matrix<T>> rooms(job.workers());
   const auto multiply_tiles = [&](const KernelTile& tile, int worker) {
-    // A little apart, so that the sets do not compete for one part of the cache.
-    const View<T> room = rooms[worker].reshape(grid.most_entries() + kPanel, sets);
+    const View<T> room = rooms[worker].reshape(room_a_set, sets);
     std::vector<const T*> tiles(sets);
     TileSums sums(sets_with_rows * lines_of(tile));
     share(sets, [&](Index i, int) {
@@ -103,6 +110,7 @@ KernelSums sum_kernel_products(const KernelPairs& wanted, const PartLayout& layo
     wanted.reached(done / static_cast<double>(grid.entries()));
   };
   sum_over_tiles(grid, job, multiply_tiles, include, wanted.at_once, running.finished_tiles());
+  if (wanted.others_follow) running.save();
   return {transposed(totals.row_range(pairs, sets)), transposed(totals.row_range(0, pairs)),
           clone(rows)};
 }
@@ -114,10 +122,9 @@ template KernelSums sum_kernel_products(const KernelPairs&, const PartLayout&,
 
 double kernel_tile_bytes(Index samples, Index entry_bytes) {
   constexpr Index kSumsOfItsPairs = 16384;
-  const Index side = padded(std::min(samples, kTileSide));
   constexpr Index kVectors = 4;  // of the samples, for the sums by row and the error bound
-  return static_cast<double>((side * side + kPanel) * entry_bytes + kSumsOfItsPairs +
-                             8 * kVectors * samples);
+  const Index side = padded(std::min(samples, kTileSide));
+  return static_cast<double>(side * side * entry_bytes + kSumsOfItsPairs + 8 * kVectors * samples);
 }
 
 }  // namespace svcca

@@ -8,8 +8,8 @@
 //                  to none a pair.
 //   feature form   For linear kernels, ⟨K, L⟩ = ‖XᵀY‖². That takes n d² a pair (feature_sums.hpp).
 //
-// linear_set.hpp and distance_set.hpp store a set for these, with the numbers of notes.hpp.
-// tile_product.hpp makes one tile, tile_grid.hpp shares the tiles among threads, and
+// linear_set.hpp, linear_kernel.hpp and distance_set.hpp store a set for these, with the numbers of
+// notes.hpp. tile_product.hpp makes one tile, tile_grid.hpp shares the tiles among threads, and
 // dot_products.hpp multiplies them with each other. parts.hpp lets one pass serve many subsets of
 // the samples, which hsic.hpp then centres. The folder may use core/pairs and all below it.
 #pragma once
@@ -40,6 +40,7 @@ struct KernelPairs {
   int at_once;                          // the threads that may each hold a tile of every set
   std::function<void(double)> reached;  // is told the share of the work that is done
   const SavedSums* saved = nullptr;
+  bool others_follow = false;  // so the finished sums are saved too, until those passes are done
 };
 
 struct KernelSums {
@@ -54,7 +55,7 @@ template <class T>
 KernelSums sum_kernel_products(const KernelPairs& wanted, const PartLayout& layout,
                                const TileSource<T>& source, Summing summing, const Job& job);
 
-// What one thread holds for each set, in bytes, for entries of some size.
+// What one thread holds for each set, in bytes, for entries of some size: 0 if it holds its tiles.
 double kernel_tile_bytes(Index samples, Index entry_bytes);
 
 }  // namespace svcca

@@ -1,10 +1,13 @@
 #include "core/tiles/linear_set.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <numeric>
+#include <optional>
 
 #include "core/pairs/encode.hpp"
 #include "core/tiles/kernel_sketch.hpp"
+#include "core/tiles/tile_product.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -40,24 +43,15 @@ void load_places(const Centred& x, const LinearPlan& plan, Index first, View<T> 
   const Range samples = plan.layout.samples_at({first, out.cols});
   if (samples.count > 0) x.load<T>(0, samples.first, out.columns(0, samples.count));
   fill(out.columns(samples.count, out.cols - samples.count), T{});
-  if (plan.columns == 0) return;
-  double* lengths = noted_column(draft, kLengthColumn) + first;
+  if (!plan.noted.lengths) return;
+  double* lengths = noted(draft, Noted::kLengths) + first;
   for (Index i = 0; i < samples.count; ++i) {
     lengths[i] = real_kernels<T>().dot(out.col(i), out.col(i), out.rows);
   }
 }
 
 Draft draft_for(const Centred& x, const LinearPlan& plan, const OperandHeader& shape) {
-  return draft_with_notes(shape, x.input.samples, plan.layout.places, plan.columns);
-}
-
-// The largest σ² that keeps the set within kAllowedDeviation.
-double allowed_noise(const Centred& x, const LinearPlan& plan, const Job& job) {
-  const KernelSketch sketch = sketch_kernel(x, job);
-  const double kept = plan.unbiased ? sketch.off_diagonal : sketch.whole;
-  // A flat spectrum's bound is a small difference, which a sketch could easily underrate.
-  const double largest = largest_eigenvalue_bound(1.1 * sketch.whole, rank_limit(x));
-  return kAllowedDeviation * kAllowedDeviation * kept / (4 * largest);
+  return draft_with_notes(shape, x.input.samples, plan.layout.places, plan.noted);
 }
 
 // How many copies of each feature bring its noise under what is allowed. Empty if too many.
@@ -96,12 +90,16 @@ std::vector<Copy> list_copies(const std::vector<Index>& counts) {
 }
 
 // Different sets get different dither, so that their errors are independent of each other too.
-std::uint32_t dither_seed(const Centred& x) {
-  std::uint32_t seed = 0;
+std::uint32_t dither_seed(const Centred& x, Index first_feature) {
+  auto hash = static_cast<std::uint64_t>(first_feature);
   for (Index j = 0; j < x.input.features; ++j) {
-    seed = seed * 0x01000193U + static_cast<std::uint32_t>(x.length(j) * 0x1p31);
+    for (const double value : {x.pivot[j], x.spread[j]}) {
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, &value, sizeof bits);
+      hash = (hash ^ bits ^ (hash >> 32U)) * 0x9e3779b97f4a7c15U;
+    }
   }
-  return seed;
+  return static_cast<std::uint32_t>(hash >> 32U);
 }
 
 PerColumn noise_of_steps(const Draft& draft) {
@@ -127,14 +125,14 @@ std::vector<Copy> deal_to_blocks(const Centred& x, std::vector<Copy> copies, Ind
 // Rounds 16 samples at a time, each block of each on a step of its own. Adds their squared lengths
 // to `lengths`.
 Draft round_samples(const Centred& x, const LinearPlan& plan, const std::vector<Copy>& copies,
-                    Index block_rows, std::vector<double>& lengths, const Job& job) {
+                    Index block_rows, std::uint32_t seed, std::vector<double>& lengths,
+                    const Job& job) {
   const Index d = x.input.features;
   const Index places = plan.layout.places;
   OperandHeader shape = shaped(Storage::kInt16, static_cast<Index>(copies.size()), places);
   shape.chosen_block_rows = block_rows;
   Draft draft = draft_for(x, plan, shape);
   const Index blocks = draft.blocks();
-  const std::uint32_t seed = dither_seed(x);
 
   share_range(places, kStripSamples, [&](Index start, Index size, int) {
     job.throw_if_cancelled();
@@ -158,52 +156,62 @@ Draft round_samples(const Centred& x, const LinearPlan& plan, const std::vector<
       }
     }
   });
+
+  double* noise = noted(draft, Noted::kNoise);
+  for (Index b = 0; b < blocks; ++b) {
+    const float* steps = draft.steps(b);
+    for (Index i = 0; i < places; ++i) noise[i] = std::max(noise[i], 0.25 * steps[i] * steps[i]);
+  }
   draft.noise = noise_of_steps(draft);
   return draft;
 }
 
-// Σ (σᵢ² − usual) ‖Mᵢ‖² over the samples that pass the usual noise, as it will probably come out:
-// a sample's share of a kernel's squared norm is about its share of the variance, or a little more.
-double expected_excess(const std::vector<double>& noise, double factor, double usual,
-                       const std::vector<double>& lengths) {
+// The longest block, if any, at which the noise is likely to pass. That is judged from a draft with
+// blocks of some length, since half as long a block has half the noise at best.
+//
+// What counts is Σ (σᵢ² − usual) ‖Mᵢ‖², over the samples that have more than the usual noise. A
+// sample's share of ‖M‖² is about its share of the variance, or a little more.
+Index block_that_passes(const Draft& draft, const std::vector<double>& lengths, double allowed) {
   constexpr double kMargin = 1.3;
-  double excess = 0;
-  for (std::size_t i = 0; i < noise.size(); ++i) {
-    excess += std::max(factor * noise[i] - usual, 0.0) * lengths[i];
+  const double* noise = noted(draft, Noted::kNoise);
+  const double usual = notes_of(draft).usual_noise;
+  const double variance = std::accumulate(lengths.begin(), lengths.end(), 0.0);
+  for (Index rows = draft.block_rows(); rows >= kShortestBlock; rows /= 2) {
+    const double shortened = as_real(rows) / as_real(draft.block_rows());
+    double excess = 0;
+    for (Index i = 0; i < notes_of(draft).places; ++i) {
+      excess += std::max(shortened * noise[i] - usual, 0.0) * lengths[i];
+    }
+    if (kMargin * excess <= (allowed - usual) * variance) return rows;
   }
-  return kMargin * excess;
+  return 0;
 }
 
 std::optional<Draft> kernel_form_in_integers(const Centred& x, const LinearPlan& plan,
-                                             double allowed, const Job& job) {
+                                             double allowed, std::uint32_t seed, const Job& job) {
   constexpr double kPeakOfFeature = 16;  // nearly its largest square, over its mean one
   constexpr double kPeakOfBlock = 1.2;   // a sample's longest block over its mean one, squared
   const double usual = 0.8 * allowed;
-  const double most_excess = allowed - usual;
   const double n = as_real(x.input.samples);
   const auto counts =
       count_copies(squared_lengths_times(x, kPeakOfFeature * kNoiseOfEntry / n), allowed);
   if (counts.empty()) return std::nullopt;
   const std::vector<Copy> copies = list_copies(counts);
 
-  const auto expected_noise = [&](Index rows) {
-    const Index blocks = ceil_div(static_cast<Index>(copies.size()), rows);
-    return kPeakOfBlock * kNoiseOfBlock / (n * as_real(blocks));
-  };
+  // The first attempt has the longest blocks that an average sample could bear.
+  const double noise_of_one_block = kPeakOfBlock * kNoiseOfBlock * x.sum_of_squares() / n;
+  const auto terms = static_cast<Index>(copies.size());
   Index rows = kLongestBlock;
-  while (rows >= kShortestBlock && expected_noise(rows) > usual) rows /= 2;
+  while (rows >= kShortestBlock && noise_of_one_block > usual * as_real(ceil_div(terms, rows)))
+    rows /= 2;
+
   while (rows >= kShortestBlock) {
     std::vector<double> lengths(padded(plan.layout.places));
-    Draft draft = round_samples(x, plan, deal_to_blocks(x, copies, rows), rows, lengths, job);
+    Draft draft = round_samples(x, plan, deal_to_blocks(x, copies, rows), rows, seed, lengths, job);
     notes_of(draft).usual_noise = usual;
-    const std::vector<double> noise = noise_by_sample(draft.view());
-    // Half as long a block has half the noise, at best.
-    double factor = 1;
-    while (rows >= kShortestBlock && expected_excess(noise, factor, usual, lengths) > most_excess) {
-      rows /= 2;
-      factor /= 2;
-    }
-    if (factor == 1) return draft;
+    notes_of(draft).terms = terms;
+    rows = block_that_passes(draft, lengths, allowed);
+    if (rows == draft.block_rows()) return draft;
   }
   return std::nullopt;
 }
@@ -216,13 +224,12 @@ Index block_of(const Centred& x, const LinearPlan& plan) {
 
 // Rounds a block of samples at a time, each column of it on a step of its own.
 Draft round_features(const Centred& x, const LinearPlan& plan, const std::vector<Copy>& copies,
-                     const Job& job) {
+                     std::uint32_t seed, const Job& job) {
   const Index d = x.input.features;
   const auto width = static_cast<Index>(copies.size());
   OperandHeader shape = shaped(Storage::kInt16, plan.layout.places, width);
   shape.chosen_block_rows = block_of(x, plan);
   Draft draft = draft_for(x, plan, shape);
-  const std::uint32_t seed = dither_seed(x);
 
   std::vector<Matrix<float>> blocks(team_size());
   share(draft.blocks(), [&](Index b, int worker) {
@@ -235,6 +242,7 @@ Draft round_features(const Centred& x, const LinearPlan& plan, const std::vector
     for (Index i = 0; i < rows; ++i) {
       float* sample = block.col(i);
       for (Index j = d; j < width; ++j) sample[j] = sample[copies[j].row] * copies[j].weight;
+      // A feature that has copies is one of them, and takes their weight.
       for (Index j = d; j < width; ++j) sample[copies[j].row] = sample[j];
     }
     quantise_block(block, seed + b, draft.words(b), draft.steps(b), squares);
@@ -257,7 +265,7 @@ std::vector<double> measured_noise(const Draft& draft, const std::vector<Index>&
 
 // The first attempt takes each feature to be spread over the blocks about evenly. The second knows.
 std::optional<Draft> feature_form_in_integers(const Centred& x, const LinearPlan& plan,
-                                              double allowed, const Job& job) {
+                                              double allowed, std::uint32_t seed, const Job& job) {
   // A feature's longest block over its mean one, squared: as in real sets, and as in even ones.
   constexpr double kUsualPeak = 3;
   constexpr double kLeastPeak = 1.5;
@@ -269,7 +277,8 @@ std::optional<Draft> feature_form_in_integers(const Centred& x, const LinearPlan
   for (int attempt = 0; attempt < 2; ++attempt) {
     const std::vector<Index> counts = count_copies(noise, 0.999 * allowed);
     if (counts.empty()) break;
-    Draft draft = round_features(x, plan, list_copies(counts), job);
+    Draft draft = round_features(x, plan, list_copies(counts), seed, job);
+    notes_of(draft).terms = draft.columns;
     if (draft.noise.largest <= allowed) return draft;
     noise = measured_noise(draft, counts);
   }
@@ -293,8 +302,8 @@ Index part_unit(Index samples, bool kernel_form, bool whole) {
 
 template <class T>
 Draft store_in_floats(const Centred& x, const LinearPlan& plan, const Job& job) {
-  const Storage storage = std::is_same_v<T, float> ? Storage::kFloat32 : Storage::kFloat64;
-  Draft draft = draft_for(x, plan, shaped(storage, plan.layout.places, x.input.features));
+  Draft draft = draft_for(x, plan, shaped(kStorageOf<T>, plan.layout.places, x.input.features));
+  notes_of(draft).terms = x.input.features;
   for (const PartLayout::Part& part : plan.layout.parts) {
     share_range(part.places.count, kStripSamples, [&](Index done, Index size, int) {
       job.throw_if_cancelled();
@@ -308,31 +317,36 @@ Draft store_in_floats(const Centred& x, const LinearPlan& plan, const Job& job) 
 template Draft store_in_floats<float>(const Centred&, const LinearPlan&, const Job&);
 template Draft store_in_floats<double>(const Centred&, const LinearPlan&, const Job&);
 
-std::optional<Draft> store_in_integers(const Centred& x, const LinearPlan& plan, const Job& job) {
+double allowed_noise(const Centred& x, const LinearPlan& plan, const Job& job) {
   const double n = as_real(x.input.samples);
   const double d = as_real(x.input.features);
   const double work = n * d * (plan.kernel_form ? n / 2 : d);
-  if (kernels().quantise == nullptr || work < kLeastWorkInIntegers) return std::nullopt;
-  const double allowed = allowed_noise(x, plan, job);
-  return plan.kernel_form ? kernel_form_in_integers(x, plan, allowed, job)
-                          : feature_form_in_integers(x, plan, allowed, job);
+  if (!plan.may_quantise || kernels().quantise == nullptr || work < kLeastWorkInIntegers) return 0;
+  const KernelSketch sketch = sketch_kernel(x, job);
+  const double kept = plan.unbiased ? sketch.off_diagonal : sketch.whole;
+  // A flat spectrum's bound is a small difference, which a sketch could easily underrate.
+  const double largest = largest_eigenvalue_bound(1.1 * sketch.whole, rank_limit(x));
+  return kAllowedDeviation * kAllowedDeviation * kept / (4 * largest);
 }
 
-std::vector<double> noise_by_sample(const Operand& set) {
-  std::vector<double> noise(set.columns);
-  for (Index b = 0; b < set.blocks(); ++b) {
-    const float* steps = set.steps(b);
-    for (Index i = 0; i < set.columns; ++i)
-      noise[i] = std::max(noise[i], 0.25 * steps[i] * steps[i]);
+Draft store_linear_set(const Centred& x, const LinearPlan& plan, Rounding rounding,
+                       const Job& job) {
+  if (!plan.fast) return store_in_floats<double>(x, plan, job);
+  std::optional<Draft> integers;
+  if (rounding.allowed > 0) {
+    const auto in_integers = plan.kernel_form ? kernel_form_in_integers : feature_form_in_integers;
+    integers = in_integers(x, plan, rounding.allowed, dither_seed(x, rounding.first_feature), job);
   }
-  return noise;
+  Draft draft = integers ? std::move(*integers) : store_in_floats<float>(x, plan, job);
+  notes_of(draft).rounding = tile_rounding(draft.view());
+  return draft;
 }
 
-double linear_set_bytes(Index features, const LinearPlan& plan, bool fast) {
+double linear_set_bytes(Index features, const LinearPlan& plan) {
   const Index places = plan.layout.places;
-  const double notes = note_bytes(places, plan.columns);
-  const double in_floats = (fast ? 4 : 8) * as_real(places) * as_real(features);
-  if (!fast) return notes + in_floats;
+  const double notes = note_bytes(places, plan.noted);
+  const double in_floats = (plan.fast ? 4 : 8) * as_real(places) * as_real(features);
+  if (!plan.may_quantise) return notes + in_floats;
   // Padding makes the integer storage the larger one for a few columns.
   const Index width = widest_with_copies(features);
   OperandHeader integers = plan.kernel_form ? shaped(Storage::kInt16, width, places)
@@ -343,11 +357,14 @@ double linear_set_bytes(Index features, const LinearPlan& plan, bool fast) {
 
 double linear_set_work_bytes(Index features, const LinearPlan& plan) {
   constexpr double kVectorsAFeature = 24;
-  constexpr double kSketch = 96 * 4;  // bytes a feature, for at most 8192 of them
+  constexpr double kSketch = 96 * 4;  // bytes a feature, for at most 2048 of them
+  // The row sums take the sums of each part and each subset, and a block of samples.
+  const Index for_row_sums = plan.noted.row_sums > 0 ? kMostParts + kMostSubsets + 64 : 0;
   const Index rows = plan.kernel_form ? 2 * kPanel : kLongestBlock + 1;
   const double block = 4 * as_real(rows * (widest_with_copies(features) + 2 * kPanel));
-  return block + kSketch * as_real(std::min<Index>(features, 8192)) +
-         8 * kVectorsAFeature * as_real(features) + 24 * as_real(plan.layout.places);
+  return block + kSketch * as_real(std::min<Index>(features, 2048)) +
+         8 * (kVectorsAFeature + as_real(for_row_sums)) * as_real(features) +
+         24 * as_real(plan.layout.places);
 }
 
 }  // namespace svcca

@@ -17,8 +17,6 @@
 // A set that would need too much of either, as one with a few huge samples may, stays in float32.
 #pragma once
 
-#include <optional>
-
 #include "core/sets/centred.hpp"
 #include "core/tiles/notes.hpp"
 
@@ -28,7 +26,9 @@ namespace svcca {
 struct LinearPlan {
   bool kernel_form;
   bool unbiased;  // its kernel will lose its diagonal
-  Index columns;  // of notes.hpp; if there are any, the lengths are filled in
+  bool fast;
+  bool may_quantise;
+  NotedColumns noted;  // storing it fills in the lengths and the noise
   PartLayout layout;
 };
 
@@ -43,15 +43,22 @@ double largest_eigenvalue_bound(double squared_norm, Index rank);
 template <class T>
 Draft store_in_floats(const Centred& x, const LinearPlan& plan, const Job& job);
 
-// Empty if integers would be too coarse, or if this processor gains nothing by them. In the kernel
-// form the operand is the transpose: its `samples` are the features, and its `columns` the places.
-std::optional<Draft> store_in_integers(const Centred& x, const LinearPlan& plan, const Job& job);
+// The largest σ² that the set can bear; 0 if the plan, its size or the processor rules integers
+// out.
+double allowed_noise(const Centred& x, const LinearPlan& plan, const Job& job);
 
-// Each place's σ², for integers in the kernel form.
-std::vector<double> noise_by_sample(const Operand& set);
+// How a set, or one slab of its features, is to be rounded.
+struct Rounding {
+  double allowed;       // as allowed_noise gives it for the whole set
+  Index first_feature;  // so that no two slabs have the same dither
+};
 
-// The most bytes that either takes, and the work space of one thread.
-double linear_set_bytes(Index features, const LinearPlan& plan, bool fast);
+// In integers if those are fine enough, or else in floats. An operand in integers is a matrix whose
+// columns are multiplied with each other, so in the kernel form its `columns` are the places.
+Draft store_linear_set(const Centred& x, const LinearPlan& plan, Rounding rounding, const Job& job);
+
+// The most bytes that it takes, and the work space of one thread.
+double linear_set_bytes(Index features, const LinearPlan& plan);
 double linear_set_work_bytes(Index features, const LinearPlan& plan);
 
 }  // namespace svcca

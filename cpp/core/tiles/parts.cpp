@@ -4,7 +4,7 @@
 
 namespace svcca {
 
-PartLayout::PartLayout(const Parts& given, Index samples, Index unit) {
+PartLayout::PartLayout(const Parts& given, Index set_samples, Index unit) : samples(set_samples) {
   if (given.whole()) {
     parts = {{{0, samples}, {0, samples}}};
     subsets = {1};

@@ -32,11 +32,12 @@ class PartLayout {
     Range places;   // of the operand
   };
 
-  // Throws std::invalid_argument unless the parts add up to `samples`.
-  PartLayout(const Parts& given, Index samples, Index unit);
+  // Throws std::invalid_argument unless the parts add up to the set's samples.
+  PartLayout(const Parts& given, Index set_samples, Index unit);
 
   std::vector<Part> parts;
   std::vector<std::uint64_t> subsets;
+  Index samples;
   Index places = 0;
 
   [[nodiscard]] Index part_count() const { return static_cast<Index>(parts.size()); }

@@ -16,6 +16,15 @@ struct KernelTile {
 
   [[nodiscard]] bool on_diagonal() const { return rows.first == cols.first; }
   [[nodiscard]] Index entries() const { return padded(rows.count) * cols.count; }
+
+  // The rows of one of its columns that lie above the diagonal of the whole matrix.
+  [[nodiscard]] Index rows_above(Index column) const { return on_diagonal() ? column : rows.count; }
+
+  // Its columns are padded to 16 entries, and follow one another.
+  template <class T>
+  [[nodiscard]] View<T> view_at(T* memory) const {
+    return {memory, rows.count, cols.count, padded(rows.count)};
+  }
 };
 
 // Each part is cut into bands of samples, and a tile is where two bands cross. The cut depends on
@@ -41,6 +50,12 @@ class TileGrid {
   std::vector<Index> column_offsets_;
   Index widest_ = 0;
 };
+
+// Calls use(tile, worker) on every tile, in parallel.
+template <class Use>
+void for_each_tile(const TileGrid& grid, const Job& job, const Use& use) {
+  parallel_for(grid.count(), job, [&](Index number, int worker) { use(grid[number], worker); });
+}
 
 using TileSums = std::vector<double>;
 

@@ -1,7 +1,5 @@
 #include "core/tiles/tile_product.hpp"
 
-#include <stdexcept>
-
 #include "kernels/dispatch.hpp"
 
 namespace svcca {
@@ -99,13 +97,6 @@ Factor<T> columns_as_floats(const Operand& p, Range columns, Range terms, Matrix
     }
   }
   return {room, Op::kPlain};
-}
-
-template <class T>
-void require_storage_for(const Operand& p) {
-  if ((p.storage == Storage::kFloat64) != std::is_same_v<T, double>) {
-    throw std::invalid_argument("a prepared set has another recipe");
-  }
 }
 
 bool multiplies_as_integers(const Operand& a, const Operand& b) {

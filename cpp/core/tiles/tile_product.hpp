@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cfloat>
+#include <stdexcept>
 
 #include "core/base/parallel.hpp"
 #include "core/pairs/integer_tiles.hpp"
@@ -23,6 +24,14 @@ constexpr double kFloatTileRounding = (Packed<float>::kRun + 16) / 6.0 * FLT_EPS
 
 inline double tile_rounding(const Operand& p) {
   return p.storage == Storage::kInt16 ? kIntegerTileRounding : kFloatTileRounding;
+}
+
+// Products in T take operands in float64 if T is double, and any others if it is float.
+template <class T>
+void require_storage_for(const Operand& p) {
+  if ((p.storage == Storage::kFloat64) != std::is_same_v<T, double>) {
+    throw std::invalid_argument("a prepared set has another recipe");
+  }
 }
 
 // The work space of one thread, in bytes.
@@ -55,15 +64,18 @@ template <class T>
 void multiply_features(const Operand& a, Range rows, const Operand& b, Range cols, Range samples,
                        View<T> out, const Job& job);
 
+template <class T>
+void clear_under_diagonal(View<T> tile) {
+  for (Index j = 0; j < tile.cols; ++j) std::fill(tile.col(j) + j + 1, tile.col(j + 1), T{});
+}
+
 // Clears a diagonal tile under its diagonal, and divides that by √2. Twice the dot product of two
 // symmetric matrices' upper tiles is then the inner product of the whole matrices.
 template <class T>
 void fold_diagonal(View<T> tile) {
   constexpr double kRootHalf = 0.70710678118654752440;
-  for (Index j = 0; j < tile.cols; ++j) {
-    tile(j, j) = static_cast<T>(tile(j, j) * kRootHalf);
-    std::fill(tile.col(j) + j + 1, tile.col(j + 1), T{});
-  }
+  clear_under_diagonal(tile);
+  for (Index j = 0; j < tile.cols; ++j) tile(j, j) = static_cast<T>(tile(j, j) * kRootHalf);
 }
 
 }  // namespace svcca

@@ -31,19 +31,35 @@ _SPLITS = [h for h in range(_PARTS) if h % 4]
 
 
 class Deal(NamedTuple):
-    """One set's rows, dealt into parts. Up to three groups are left over, in one more part."""
+    """One set's rows, dealt into parts, and each split's two halves as bits for those parts."""
 
     rows: Indices  # in the order of the parts
     sizes: tuple[int, ...]
+    halves: tuple[int, ...]
 
     @classmethod
-    def of(cls, groups: Indices, seed: list[int]) -> "Deal":
-        """Deal whole groups at random, four at a time to the four parts of a run."""
-        count = groups.max() + 1
-        turns = np.random.default_rng(seed).permutation(count)
-        part_of_group = np.where(turns < count - count % 4, turns % _PARTS, _PARTS)
-        parts = part_of_group[groups]
-        return cls(np.argsort(parts, kind="stable"), tuple(np.bincount(parts).tolist()))
+    def of(cls, groups: Indices, n_splits: int, seed: list[int]) -> "Deal":
+        """Deal whole groups at random, four at a time to the four parts of a run.
+
+        Each group that is left over is a part of its own, and takes a side anew in each split. An
+        odd one sits that split out, so there must be several, or it would be the same in all.
+        """
+        rng = np.random.default_rng(seed)
+        count = int(groups.max()) + 1
+        spare = 5 if count % 4 == 1 else count % 4
+        dealt = count - spare
+        turns = rng.permutation(count)
+        parts = np.where(turns < dealt, turns % _PARTS, _PARTS + turns - dealt)[groups]
+
+        halves = []
+        for split in _SPLITS[:n_splits]:
+            spare_parts = (_PARTS + rng.permutation(spare)).tolist()
+            for side in (0, 1):
+                own = [part for part in range(_PARTS) if (part & split).bit_count() % 2 == side]
+                own += spare_parts[side::2][: spare // 2]
+                halves.append(sum(1 << part for part in own))
+        sizes = tuple(np.bincount(parts).tolist())
+        return cls(np.argsort(parts, kind="stable"), sizes, tuple(halves))
 
     def rows_in(self, half: int) -> Indices:
         """Return the rows of the parts whose bits are set."""
@@ -105,22 +121,16 @@ def _halves_in_one_pass(
 ) -> Iterator[tuple[Floats, Floats]]:
     alike = _pairs_by_groups(whole, groups)
     for first in range(0, n_splits, len(_SPLITS)):
-        halves = tuple(half for h in _SPLITS[: n_splits - first] for half in _halves_of(h))
-        scores = np.empty((len(whole.pairs), len(halves)))
+        splits = min(len(_SPLITS), n_splits - first)
+        scores = np.empty((len(whole.pairs), 2 * splits))
         for number, (numbers, places) in enumerate(alike):
-            share = len(halves) / len(alike)
+            share = 2 * splits / len(alike)
             progress = _counting(done, 2 * first + number * share, share)
-            deal = Deal.of(numbers, [seed, first])
-            scores[places] = _score_deal(_only(whole, places), deal, halves, progress)
-        done(2 * first + len(halves))
-        for place in range(0, len(halves), 2):
+            deal = Deal.of(numbers, splits, [seed, first])
+            scores[places] = _score_deal(_only(whole, places), deal, progress)
+        done(2 * (first + splits))
+        for place in range(0, 2 * splits, 2):
             yield _arrange(whole, scores[:, place]), _arrange(whole, scores[:, place + 1])
-
-
-def _halves_of(split: int) -> tuple[int, int]:
-    """Return the parts of a split's two halves, as bits."""
-    second = sum(1 << part for part in range(_PARTS) if (part & split).bit_count() % 2)
-    return (1 << _PARTS) - 1 - second, second
 
 
 def _pairs_by_groups(whole: Comparison, groups: list[Indices]) -> list[tuple[Indices, Indices]]:
@@ -134,17 +144,15 @@ def _pairs_by_groups(whole: Comparison, groups: list[Indices]) -> list[tuple[Ind
     return [(numbers, np.array(places)) for numbers, places in alike.values()]
 
 
-def _score_deal(
-    some: Comparison, deal: Deal, halves: tuple[int, ...], progress: Progress
-) -> Floats:
+def _score_deal(some: Comparison, deal: Deal, progress: Progress) -> Floats:
     """Return the scores, shape (pairs, halves), of sets that all have the rows of one deal."""
-    recipe = dataclasses.replace(some.options.recipe, part_sizes=deal.sizes, subsets=halves)
+    recipe = dataclasses.replace(some.options.recipe, part_sizes=deal.sizes, subsets=deal.halves)
     dealt = dataclasses.replace(some, options=dataclasses.replace(some.options, recipe=recipe))
     found = _score_rows(dealt, [deal.rows] * len(some.sets), progress)
 
     # The core refuses a half that is very unlike the whole, as one without a huge row is.
     sound = (found.ranks > 0)[some.pairs].all(axis=1)
-    for half, scores in zip(halves, found.scores.T, strict=True):
+    for half, scores in zip(deal.halves, found.scores.T, strict=True):
         if len(refused := np.flatnonzero(np.isnan(scores) & sound)):
             again = _only(some, refused)
             rows = [deal.rows_in(half)] * len(again.sets)

@@ -6,6 +6,7 @@ kept for later (`checkpoint`), without changing a bit. A call that fits in memor
 `forms` settles the recipe, `budget` shares out the memory, and `rounds` takes the steps.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -16,7 +17,7 @@ from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.budget import Budget, Demand, pair_bytes
 from svcca._scoring.pair_loop.checkpoint import make_folder
 from svcca._scoring.pair_loop.cluster import Cluster, survey
-from svcca._scoring.pair_loop.forms import cheapest_form, fitted_to, roomiest_form
+from svcca._scoring.pair_loop.forms import cheapest_form, fitted_to
 from svcca._scoring.pair_loop.local import Local
 from svcca._scoring.pair_loop.recipe import Indices, PairScores, Recipe
 from svcca._scoring.pair_loop.rounds import Resources, Rounds
@@ -28,20 +29,22 @@ def score_pairs(
     sets: Sequence[Set], pairs: Indices, recipe: Recipe, resources: Resources, progress: Progress
 ) -> PairScores:
     """Score pairs, shape (pairs, 2), of indices into `sets`, in the recipe's cheapest form."""
-    recipe = roomiest_form(cheapest_form(sets, pairs, recipe))
-    demand = Demand(sets, recipe)
+    recipe = cheapest_form(sets, pairs, recipe)
+    plain = Demand(sets, recipe)
     if resources.client is None:
         workers = resources.workers
         reserved = pair_bytes(len(pairs), recipe.scores_a_pair)
+        demand = fitted_to(math.inf, workers, False, plain)
         budget = Budget.here(resources.memory, reserved + demand.at_once(workers))
+        room = budget.bytes - reserved
+        if room < math.inf:
+            demand = fitted_to(room, workers, False, plain)
     else:
         workers = 1  # of one task
         reserved = 0
         budget, threads = survey(resources.client, resources.memory)
-    room = budget.bytes - reserved
-    if (fitted := fitted_to(room, workers, sets, recipe)) != recipe:
-        recipe = fitted
-        demand = Demand(sets, recipe)
+        room = budget.bytes
+        demand = fitted_to(room, workers, True, plain)
     budget.require(reserved + demand.least(), demand.describe())
     if resources.checkpoint:
         make_folder(resources.checkpoint)

@@ -77,6 +77,7 @@ class Demand:
         self._tiny = max(size.set_cost for size in known.values()) < _WORTH_A_THREAD
         self.cost = max(max(size.set_cost, size.pair_cost) for size in known.values())
         self._operands = [known[kind].operand for kind in kinds]
+        self.operand_bytes = sum(self._operands)
         self._preparing = max(size.preparing for size in known.values())
         self._pairing = max(size.pairing for size in known.values())
         self._tile = max(size.tile for size in known.values())
@@ -86,7 +87,7 @@ class Demand:
         inputs = sum(reading_bytes(each, math.inf) for each in self.sets)
         pairing = self._pairing + self._tile * len(self.sets)
         work = max(self._preparing * min(workers, len(self.sets)), pairing * workers)
-        return inputs + sum(self._operands) + work
+        return inputs + self.operand_bytes + work
 
     def least(self) -> float:
         """Return the bytes it takes to work on one set, and then one pair, at a time."""

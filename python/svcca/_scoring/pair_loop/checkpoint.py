@@ -2,7 +2,8 @@
 
 docs/scale.md gives the format. Every file is whole or absent, and carries a checksum that covers
 its place too; one that fails it is treated as absent. Nothing refers to labels, positions or a
-particular tiling, so a folder serves any call that has sets in common with an earlier one.
+particular tiling, so a folder serves any call that has sets, and a recipe, in common with an
+earlier one.
 """
 
 import contextlib

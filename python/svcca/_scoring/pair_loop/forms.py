@@ -14,6 +14,8 @@ from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.budget import Demand
 from svcca._scoring.pair_loop.recipe import Indices, Recipe
 
+_MOST_GROWTH = 8  # of kept tiles over their sets
+
 
 def cheapest_form(sets: Sequence[Set], pairs: Indices, recipe: Recipe) -> Recipe:
     """Return the form that takes the fewest multiplications for these pairs."""
@@ -23,9 +25,9 @@ def cheapest_form(sets: Sequence[Set], pairs: Indices, recipe: Recipe) -> Recipe
     kernels = dataclasses.replace(recipe, tiled=True, few_samples=True)
     if not measure.has_feature_form:
         return kernels
-    # The products of a wide set's features would be larger than its kernel.
-    if any(samples <= features for samples, features in (each.shape for each in sets)):
-        return kernels
+    samples, widths = zip(*(each.shape for each in sets), strict=True)
+    if max(samples) <= max(widths):
+        return kernels  # the products of the widest set's features would be larger than any kernel
     features = dataclasses.replace(recipe, tiled=True, few_samples=False)
     return min(kernels, features, key=lambda form: _work(sets, pairs, form))
 
@@ -41,20 +43,27 @@ def untiled_forms(sets: Sequence[Set], recipe: Recipe) -> list[Recipe]:
     return [dataclasses.replace(untiled, few_samples=few) for few in choices]
 
 
-def roomiest_form(recipe: Recipe) -> Recipe:
-    """Return the recipe as it runs where memory is no concern."""
-    if not (recipe.tiled and _core.find_measure(recipe.measure).can_keep_tiles):
-        return recipe
-    return dataclasses.replace(recipe, keeps_tiles=True)
+def fitted_to(room: float, workers: int, spread: bool, made: Demand) -> Demand:
+    """Return the demand of keeping the kernels' tiles, or else `made`, that of making them anew.
 
-
-def fitted_to(room: float, workers: int, sets: Sequence[Set], recipe: Recipe) -> Recipe:
-    """Return the recipe that keeps its tiles if all of them fit, and else the one that does not."""
-    roomiest = roomiest_form(recipe)
-    if not roomiest.keeps_tiles:
-        return recipe
-    fits = Demand(sets, roomiest).at_once(workers) <= room
-    return dataclasses.replace(recipe, keeps_tiles=fits)
+    `spread` says that the pairs will be scored in many calls, as on a cluster.
+    """
+    if not made.recipe.shares_kernels:
+        return made
+    kept = Demand(made.sets, dataclasses.replace(made.recipe, keeps_tiles=True))
+    is_modest = kept.operand_bytes <= _MOST_GROWTH * made.operand_bytes
+    if kept.least() > room:
+        if made.least() <= room:
+            return made
+        # The call will be refused, and should name a budget at which it is not needlessly slow.
+        return kept if kept.least() <= (2 if is_modest else 1) * made.least() else made
+    if kept.operand_bytes <= made.operand_bytes:
+        return kept
+    if _core.find_measure(made.recipe.measure).passes_over_tiles and kept.at_once(workers) <= room:
+        return kept
+    # Each call would make its sets' kernels again, which costs more than moving modest ones does.
+    in_many_calls = spread or made.at_once(workers) > room
+    return kept if in_many_calls and is_modest else made
 
 
 def _work(sets: Sequence[Set], pairs: Indices, recipe: Recipe) -> float:

@@ -118,6 +118,7 @@ class Summary(NamedTuple):
     rank: int
     effective_rank: float  # NaN if only the scoring will find it
     fault: str = ""
+    is_quantised: bool = False
 
     @classmethod
     def of(cls, operand: Operand | str) -> "Summary":
@@ -125,7 +126,7 @@ class Summary(NamedTuple):
         if isinstance(operand, str):
             return cls(0, 0, 0, operand)
         header = _core.describe(aligned(operand))
-        return cls(operand.nbytes, header.rank, header.effective_rank)
+        return cls(operand.nbytes, header.rank, header.effective_rank, "", header.is_quantised)
 
 
 class TileScores(NamedTuple):
@@ -145,6 +146,7 @@ class PairScores:
     ranks: Indices  # (sets,)
     effective_ranks: Floats  # (sets,)
     faults: dict[int, str] = dataclasses.field(default_factory=dict)  # by set
+    quantised: list[int] = dataclasses.field(default_factory=list)  # sets that were put in integers
 
 
 def allocate(size: int) -> Operand:

@@ -1,6 +1,7 @@
 """The rounds of one call: every pair by its recipe, and then the refused ones by finer recipes."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,7 @@ class Rounds:
     reserved: float  # of the budget, for the pairs themselves
     workers: int
     start: Callable[[Sequence[Set], Recipe, Demand], Runner]
+    counts_pairs: bool = True  # False for pairs that are no part of the progress bar's total
 
     def score(self, pairs: Indices, demand: Demand) -> PairScores:
         """Score pairs of the demand's sets to the precision of its recipe."""
@@ -59,9 +61,12 @@ class Rounds:
         if len(unscored := np.flatnonzero(np.isnan(scored.effective_ranks))):
             alone = np.column_stack([unscored, unscored])
             scores = np.full((len(alone), 2), np.nan)
-            own = PairScores(scores, scored.ranks, scored.effective_ranks, scored.faults)
-            self._redo(sets, digests, alone, recipe, own, counted=False)
-            self._redo_refused(sets, digests, alone, recipe, own, counted=False)
+            own = PairScores(
+                scores, scored.ranks, scored.effective_ranks, scored.faults, scored.quantised
+            )
+            silent = dataclasses.replace(self, counts_pairs=False)
+            silent._redo(sets, digests, alone, recipe, own)
+            silent._redo_refused(sets, digests, alone, recipe, own)
         return scored
 
     def _released_form(
@@ -85,11 +90,15 @@ class Rounds:
         pairs: Indices,
         recipe: Recipe,
         scored: PairScores,
-        counted: bool = True,
     ) -> None:
-        while recipe.fast and _is_refused(pairs, scored).any():
+        while recipe.fast and (refused := _is_refused(pairs, scored)).any():
             recipe = recipe.finer()
-            self._redo(sets, digests, pairs, recipe, scored, counted)
+            # Without integers to leave out, this round would only repeat the last. A checkpoint
+            # must take it all the same, since a later run could not tell that it was left out.
+            if recipe.fast and not self.resources.checkpoint:
+                had_integers = np.isin(pairs[refused], scored.quantised).any()
+                recipe = recipe if had_integers else recipe.finer()
+            self._redo(sets, digests, pairs, recipe, scored)
 
     def _redo(
         self,
@@ -98,21 +107,24 @@ class Rounds:
         pairs: Indices,
         recipe: Recipe,
         scored: PairScores,
-        counted: bool,
     ) -> None:
         """Fill in the scores that are missing, as far as one more round can."""
         refused = _is_refused(pairs, scored)
         involved, among = renumber(pairs[refused])
         again = [sets[i] for i in involved]
-        recipe = fitted_to(self.budget.bytes - self.reserved, self.workers, again, recipe)
-        demand = Demand(again, recipe, scored.ranks[involved].tolist())
+        recipe = dataclasses.replace(recipe, keeps_tiles=False)
+        plain = Demand(again, recipe, scored.ranks[involved].tolist())
+        on_cluster = self.resources.client is not None
+        demand = fitted_to(self.budget.bytes - self.reserved, self.workers, on_cluster, plain)
+        recipe = demand.recipe
         self.budget.require(self.reserved + demand.least(), "redoing some pairs more precisely")
         with contextlib.closing(self.start(again, recipe, demand)) as runner:
-            runner.advance(-len(again))  # these sets have been counted once
-            if not counted:
+            # The round counts each set and each scored pair, so what must not count is taken back.
+            runner.advance(-len(again))
+            if not self.counts_pairs:
                 runner.advance(-len(among))
             redone = self._round(runner, again, [digests[i] for i in involved], among, recipe)
-            if not counted:
+            if not self.counts_pairs:
                 runner.advance(int(np.count_nonzero(_is_refused(among, redone))))
 
         scored.scores[refused] = redone.scores
@@ -190,6 +202,8 @@ def _take_in(summaries: dict[int, Summary], scored: PairScores) -> Indices:
         sizes[i] = summary.size
         scored.ranks[i] = summary.rank
         scored.effective_ranks[i] = summary.effective_rank
+        if summary.is_quantised:
+            scored.quantised.append(i)
         if summary.fault:
             scored.faults[i] = summary.fault
     return sizes
