@@ -56,7 +56,7 @@ def test_one_pass_scores_every_half(measure, samples, widths, dtype, tolerance, 
     assert_halves_are_defined(sets, measure, groups, tolerance)
     assert len(prepared) == len(sets)
     in_integers = dtype == np.float32 and _core.active_kernels() != "portable"
-    assert prepared[0].is_quantised == in_integers
+    assert any(each.is_quantised for each in prepared) == in_integers
 
 
 @pytest.mark.parametrize("measure", MEASURES)

@@ -42,7 +42,7 @@ def operand_bytes(monkeypatch):
 @pytest.mark.parametrize("precision", ["fast", "exact"])
 def test_the_least_budget_and_files_change_no_bit(wide, save, work, measure, precision):
     options = {"measure": measure, "precision": precision}
-    sets = [*wide, *map(np.tanh, wide)]
+    sets = [*wide, *map(np.tanh, wide), *map(np.abs, wide)]
     roomy = similarity_matrix(sets, **options)
     paths = save(dict(enumerate(sets)))
     work.take()
