@@ -275,6 +275,32 @@ def test_a_near_tie_under_a_huge_direction_is_resolved_without_leaving_the_fast_
     assert score([x, y], rank=100) == pytest.approx((99 + 0.5**0.5) / 100, abs=1e-5)
 
 
+def random_frames(seed, samples, features):
+    """Left and right singular vectors for a centred wide set."""
+    rng = np.random.default_rng(seed)
+    left = np.linalg.qr(oracle.centred(rng.normal(size=(samples, samples - 1))))[0]
+    right = np.linalg.qr(rng.normal(size=(features, samples - 1)))[0].T
+    return left, right
+
+
+def test_a_set_is_unrelated_to_the_directions_that_it_drops():
+    # Correlations of zero can only grow, so here the angles of all 640 directions add up.
+    left, right = random_frames(0, 1300, 1500)
+    x = left * np.linspace(1, 0.985, 1299) @ right
+    assert score([x, left[:, 640:1280]], rank=640) == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize("gap", [0.002, 0.0025, 0.003, 0.01, 0.02])
+def test_a_near_tie_at_the_cut_does_not_move_the_score_with_a_single_direction(gap):
+    # No mean over many correlations dilutes the error, and a few seeds draw a large one.
+    values = np.concatenate([np.linspace(1.5, 1.4, 9), [1, 1 - gap], np.full(28, 0.1)])
+    for seed in range(150):
+        left, _ = random_frames(seed, 40, 60)
+        x = left * values @ np.eye(39, 60)
+        y = left[:, 9:11] @ [[0.28], [0.96]]
+        assert score([x, y], rank=10) == pytest.approx(0.28, abs=1e-5)
+
+
 def test_an_ordinary_set_has_nothing_taken_out():
     assert route(pair("tall")[0], rank=300)["dominant"] == 0
 

@@ -22,6 +22,7 @@ std::optional<Draft> basis_in_single(const Centred& x, const Recipe& recipe, con
   for (const double square : squared_lengths) draft.drift.include(std::abs(square - 1) / 2);
   draft.drift.sum += single->turn;
   draft.drift.largest += single->turn;
+  draft.noise.sum += single->noise;
   draft.mass = mass;
   if (!(draft.drift.sum <= kBasisShare * mass)) return std::nullopt;
   return std::move(draft);

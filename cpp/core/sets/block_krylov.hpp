@@ -31,7 +31,8 @@ template <class T>
 struct LeadingEigenpairs {
   std::vector<double> values;  // the k kept, descending, and then at least the first dropped
   Matrix<T> vectors;           // order × k
-  double turn = 0;             // the estimated angle between their span and the true one
+  double turn = 0;             // how far the error in their span can move a nuclear norm
+  double scatter = 0;          // the root sum of squares of its angles, if `turn` is not their sum
 };
 
 // Of the set that `deflation` leaves. Empty if the Gram matrix would be less work for this shape

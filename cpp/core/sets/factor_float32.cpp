@@ -59,6 +59,19 @@ double sensitivity(const std::vector<double>& eigenvalues, Index k) {
   return std::sqrt(sum);
 }
 
+// The same, but only over the last kept with the first dropped, the last but one with the second,
+// and so on. To first order, a nuclear norm moves by Σ Wᵢⱼ Eᵢⱼ / (λᵢ − λⱼ), where W depends on the
+// other set. No row or column of W is longer than 1, so the worst W is the one that pairs them so.
+double sensitivity_of_score(const std::vector<double>& eigenvalues, Index k) {
+  const Index pairs = std::min(k, static_cast<Index>(eigenvalues.size()) - k);
+  double sum = 0;
+  for (Index i = 0; i < pairs; ++i) {
+    const double gap = eigenvalues[k - 1 - i] - eigenvalues[k + i];
+    sum += 1 / (gap * gap);
+  }
+  return std::sqrt(sum);
+}
+
 bool rank_is_certain(const std::vector<double>& eigenvalues, Truncation truncation, Index limit,
                      double rounding) {
   if (truncation.rank > 0) return true;
@@ -132,7 +145,10 @@ std::optional<LeadingEigenpairs<float>> from_gram(ConstView<double> g, double ro
     const double of_products =
         error_at_cut(g, rounding, found.vectors.col(k - 1), found.vectors.col(k));
     const double of_solver = DBL_EPSILON * eigenvalues.front();
-    found.turn = (of_products + of_solver) * sensitivity(eigenvalues, k);
+    const double deviation = of_products + of_solver;
+    found.scatter = deviation * sensitivity(eigenvalues, k);
+    found.turn =
+        std::max(found.scatter, kDeviations * deviation * sensitivity_of_score(eigenvalues, k));
   }
   found.vectors.cols = k;
   return found;
@@ -216,6 +232,8 @@ bool factor_remainder(RoughFactors& out, Truncation truncation, const Job& job) 
 
   const Index k = remainder->vectors.cols;
   out.turn = remainder->turn;
+  // s⁴ / turn², as factor_float32.hpp explains.
+  if (remainder->scatter > 0) out.noise = std::pow(remainder->scatter, 4) / std::pow(out.turn, 2);
   if (m > 0) out.turn += deflation.turn(remainder->values[k - 1], remainder->values[k]);
   assemble(out.factors, m, std::move(*remainder));
   return true;

@@ -10,6 +10,11 @@
 //   the rank changes       if the cumulative variance is within E's share of the threshold;
 //   the subspace turns     kept direction i takes in dropped direction j by Eᵢⱼ / (λᵢ − λⱼ);
 //   the basis is skewed    column i has squared length 1 + Eᵢᵢ / λᵢ, which its user can see.
+//
+// The angles of the turn are random, with a root sum of squares s. They mostly cancel in a score,
+// and `turn` is a bound on what is left. But a correlation of zero can only grow, so z such
+// correlations gain up to s √z between them. `turn` covers that up to z = (turn / s)². Beyond that,
+// their mean square is under s⁴ / turn², which goes to the pair as noise: only it can know z.
 #pragma once
 
 #include <optional>
@@ -20,7 +25,8 @@ namespace svcca {
 
 struct RoughFactors {
   FactorsIn<float> factors;
-  double turn = 0;  // the estimated angle between the kept subspace and the true one
+  double turn = 0;   // how far the error in the kept subspace can move a nuclear norm
+  double noise = 0;  // by how much it may also raise the square of each correlation near zero
 };
 
 // Empty if the kept rank might differ from float64's, or if nothing is to be truncated.
