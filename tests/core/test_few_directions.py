@@ -301,6 +301,17 @@ def test_a_near_tie_at_the_cut_does_not_move_the_score_with_a_single_direction(g
         assert score([x, y], rank=10) == pytest.approx(0.28, abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*whatever the data")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_weakest_direction_stays_apart_from_a_huge_one_when_all_are_kept(seed):
+    left, right = random_frames(seed, 256, 400)
+    x = left * np.concatenate([[1000], np.linspace(1, 0.5, 253), [0.01]]) @ right
+    # If the two are not orthogonal in x's basis, one of these correlations falls short of 1.
+    for sign in (1, -1):
+        y = left[:, :1] + sign * left[:, -1:]
+        assert score([x, y], variance=1 - 4e-11) == pytest.approx(1, abs=1e-5)
+
+
 def test_an_ordinary_set_has_nothing_taken_out():
     assert route(pair("tall")[0], rank=300)["dominant"] == 0
 

@@ -141,7 +141,8 @@ std::optional<LeadingEigenpairs<float>> from_gram(ConstView<double> g, double ro
     eigen.leading_vectors<double>(precise);
     copy(precise, found.vectors);
   }
-  if (k + deflation.count() < limit) {
+  // Even if nothing is dropped, a kept vector can take in the dominant ones, which are null in g.
+  if (k < limit) {
     const double of_products =
         error_at_cut(g, rounding, found.vectors.col(k - 1), found.vectors.col(k));
     const double of_solver = DBL_EPSILON * eigenvalues.front();
