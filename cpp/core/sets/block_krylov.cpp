@@ -7,6 +7,7 @@
 
 #include "core/base/decompose.hpp"
 #include "core/base/panels.hpp"
+#include "core/base/tolerances.hpp"
 
 namespace svcca {
 namespace {
@@ -283,6 +284,10 @@ double turn_by_rounding(const RitzPairs& ritz, ConstView<double> h, Index order,
     // The rounding of M itself leaves H symmetric. It adds up only where many entries are equal.
     const double of_copy = epsilon / 4 * theta / (theta - ritz.values[k]);
     angles += error * std::sqrt(sensitivity) + of_copy;
+    if (i < k - 1) continue;
+    // At a near tie one random angle is most of the sum, so it is raised to kDeviations standard
+    // deviations. A sample is the difference of two errors, and so √2 times as large as either.
+    angles += (kDeviations / std::sqrt(2.0) - 1) * error / (theta - ritz.values[k]);
   }
   return angles;
 }

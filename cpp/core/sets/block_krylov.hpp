@@ -1,5 +1,5 @@
 // A few leading eigenpairs of a set's Gram matrix, which is never formed: block Lanczos with full
-// reorthogonalisation (Golub and Van Loan, Matrix Computations, chapter 10).
+// reorthogonalisation (Golub and Van Loan, Matrix Computations, 4th edition, chapter 10).
 //
 // M is the set with its smaller side first, order × terms, and A = MMᵀ. Q₁ is 8 seeded random
 // vectors: fewer would wait for memory, and more would need more products in all. Step j makes one

@@ -155,8 +155,11 @@ std::optional<LeadingEigenpairs<float>> from_gram(ConstView<double> g, double ro
   return found;
 }
 
-// A quarter of the basis's share is left for its skew and for the dominant directions.
-double allowed_turn(Index rank) { return 0.75 * kBasisShare * static_cast<double>(rank); }
+// The rest of the basis's share is left for the dominant directions, and for its skew. A wide set's
+// basis has hardly any skew, since it is the eigenvectors themselves.
+double allowed_turn(const Centred& x, Index rank) {
+  return (x.input.wide() ? 0.95 : 0.75) * kBasisShare * static_cast<double>(rank);
+}
 
 std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflation& deflation,
                                                 Truncation truncation, const Job& job) {
@@ -164,7 +167,7 @@ std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflatio
   {
     const RoughGram g = rough_gram(x, deflation, job);
     auto found = from_gram<float>(g.upper, rounding_of(g), x, deflation, truncation, job);
-    if (m == 0 || (found && found->turn <= allowed_turn(m + found->vectors.cols))) return found;
+    if (m == 0 || (found && found->turn <= allowed_turn(x, m + found->vectors.cols))) return found;
   }
   // After a near tie at the cut, an ordinary set goes to a float64 Gram matrix. This one's own
   // would be too ill-conditioned, and QR takes five times as long, so its remainder's is tried
@@ -224,8 +227,8 @@ bool factor_remainder(RoughFactors& out, Truncation truncation, const Job& job) 
   const Index m = deflation.count();
   std::optional<LeadingEigenpairs<float>> remainder;
   if (truncation.rank > 0) {
-    remainder =
-        block_krylov<float>(x, deflation, truncation.rank - m, allowed_turn(truncation.rank), job);
+    const double allowed = allowed_turn(x, truncation.rank);
+    remainder = block_krylov<float>(x, deflation, truncation.rank - m, allowed, job);
   }
   out.factors.by_krylov = remainder.has_value();
   if (!remainder) remainder = by_gram(x, deflation, truncation, job);
@@ -248,7 +251,8 @@ std::optional<RoughFactors> factor_in_float32(Centred x, Truncation truncation, 
   Deflation found = find_dominant_directions(x, job);
   const Index k = rank_among_dominant(x, found, truncation);
   const double turn = k > 0 ? turn_among_dominant(found, k) : 0;
-  // Otherwise the cut is among the strongest directions, where float32 needs no deflation.
+  // If the dominant directions cannot settle a cut that falls among them, the set is left whole.
+  // Only its strongest directions are kept then, and float32 products resolve those.
   const bool deflate = turn <= kBasisShare / 2;
 
   RoughFactors out{{std::move(x), {}, {}, {}}};
