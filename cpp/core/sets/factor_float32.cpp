@@ -59,6 +59,19 @@ double sensitivity(const std::vector<double>& eigenvalues, Index k) {
   return std::sqrt(sum);
 }
 
+// The same, but only over the last kept with the first dropped, the last but one with the second,
+// and so on. To first order, a nuclear norm moves by Σ Wᵢⱼ Eᵢⱼ / (λᵢ − λⱼ), where W depends on the
+// other set. No row or column of W is longer than 1, so the worst W is the one that pairs them so.
+double sensitivity_of_score(const std::vector<double>& eigenvalues, Index k) {
+  const Index pairs = std::min(k, static_cast<Index>(eigenvalues.size()) - k);
+  double sum = 0;
+  for (Index i = 0; i < pairs; ++i) {
+    const double gap = eigenvalues[k - 1 - i] - eigenvalues[k + i];
+    sum += 1 / (gap * gap);
+  }
+  return std::sqrt(sum);
+}
+
 bool rank_is_certain(const std::vector<double>& eigenvalues, Truncation truncation, Index limit,
                      double rounding) {
   if (truncation.rank > 0) return true;
@@ -128,18 +141,25 @@ std::optional<LeadingEigenpairs<float>> from_gram(ConstView<double> g, double ro
     eigen.leading_vectors<double>(precise);
     copy(precise, found.vectors);
   }
-  if (k + deflation.count() < limit) {
+  // Even if nothing is dropped, a kept vector can take in the dominant ones, which are null in g.
+  if (k < limit) {
     const double of_products =
         error_at_cut(g, rounding, found.vectors.col(k - 1), found.vectors.col(k));
     const double of_solver = DBL_EPSILON * eigenvalues.front();
-    found.turn = (of_products + of_solver) * sensitivity(eigenvalues, k);
+    const double deviation = of_products + of_solver;
+    found.scatter = deviation * sensitivity(eigenvalues, k);
+    found.turn =
+        std::max(found.scatter, kDeviations * deviation * sensitivity_of_score(eigenvalues, k));
   }
   found.vectors.cols = k;
   return found;
 }
 
-// A quarter of the basis's share is left for its skew and for the dominant directions.
-double allowed_turn(Index rank) { return 0.75 * kBasisShare * static_cast<double>(rank); }
+// The rest of the basis's share is left for the dominant directions, and for its skew. A wide set's
+// basis has hardly any skew, since it is the eigenvectors themselves.
+double allowed_turn(const Centred& x, Index rank) {
+  return (x.input.wide() ? 0.95 : 0.75) * kBasisShare * static_cast<double>(rank);
+}
 
 std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflation& deflation,
                                                 Truncation truncation, const Job& job) {
@@ -147,7 +167,7 @@ std::optional<LeadingEigenpairs<float>> by_gram(const Centred& x, const Deflatio
   {
     const RoughGram g = rough_gram(x, deflation, job);
     auto found = from_gram<float>(g.upper, rounding_of(g), x, deflation, truncation, job);
-    if (m == 0 || (found && found->turn <= allowed_turn(m + found->vectors.cols))) return found;
+    if (m == 0 || (found && found->turn <= allowed_turn(x, m + found->vectors.cols))) return found;
   }
   // After a near tie at the cut, an ordinary set goes to a float64 Gram matrix. This one's own
   // would be too ill-conditioned, and QR takes five times as long, so its remainder's is tried
@@ -207,8 +227,8 @@ bool factor_remainder(RoughFactors& out, Truncation truncation, const Job& job) 
   const Index m = deflation.count();
   std::optional<LeadingEigenpairs<float>> remainder;
   if (truncation.rank > 0) {
-    remainder =
-        block_krylov<float>(x, deflation, truncation.rank - m, allowed_turn(truncation.rank), job);
+    const double allowed = allowed_turn(x, truncation.rank);
+    remainder = block_krylov<float>(x, deflation, truncation.rank - m, allowed, job);
   }
   out.factors.by_krylov = remainder.has_value();
   if (!remainder) remainder = by_gram(x, deflation, truncation, job);
@@ -216,6 +236,8 @@ bool factor_remainder(RoughFactors& out, Truncation truncation, const Job& job) 
 
   const Index k = remainder->vectors.cols;
   out.turn = remainder->turn;
+  // s⁴ / turn², as factor_float32.hpp explains.
+  if (remainder->scatter > 0) out.noise = std::pow(remainder->scatter, 4) / std::pow(out.turn, 2);
   if (m > 0) out.turn += deflation.turn(remainder->values[k - 1], remainder->values[k]);
   assemble(out.factors, m, std::move(*remainder));
   return true;
@@ -229,7 +251,8 @@ std::optional<RoughFactors> factor_in_float32(Centred x, Truncation truncation, 
   Deflation found = find_dominant_directions(x, job);
   const Index k = rank_among_dominant(x, found, truncation);
   const double turn = k > 0 ? turn_among_dominant(found, k) : 0;
-  // Otherwise the cut is among the strongest directions, where float32 needs no deflation.
+  // If the dominant directions cannot settle a cut that falls among them, the set is left whole.
+  // Only its strongest directions are kept then, and float32 products resolve those.
   const bool deflate = turn <= kBasisShare / 2;
 
   RoughFactors out{{std::move(x), {}, {}, {}}};
