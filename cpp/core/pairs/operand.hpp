@@ -43,12 +43,12 @@ struct OperandHeader {
   Index columns = 0;
   Index extra_rows = 0;
   Index extra_cols = 0;
-  Index rank = 0;               // as reported to the user
-  double effective_rank = 0;    // what sets the chance level, where one is known
-  double mass = 0;              // ‖P‖², Frobenius; the spectral norm is at most 1
-  PerColumn noise;              // the variance of an entry's quantisation error, at most
-  PerColumn drift;              // how far a column can move a nuclear norm by being inexact
-  double log_norm = 0;          // log₂ of the length that a kernel had, in the units of its input
+  Index rank = 0;             // as reported to the user
+  double effective_rank = 0;  // what sets the chance level, where one is known
+  double mass = 0;            // ‖P‖², Frobenius; the spectral norm is at most 1
+  PerColumn noise;      // the variance of an entry's random error, from integers or a turned basis
+  PerColumn drift;      // how far a column can move a nuclear norm by being inexact
+  double log_norm = 0;  // log₂ of the length that a kernel had, in the units of its input
   Index chosen_block_rows = 0;  // of kInt16, if not quantised_block_rows(samples)
 
   [[nodiscard]] Index block_rows() const {
