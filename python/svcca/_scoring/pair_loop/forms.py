@@ -15,6 +15,7 @@ from svcca._scoring.pair_loop.budget import Demand
 from svcca._scoring.pair_loop.recipe import Indices, Recipe
 
 _MOST_GROWTH = 8  # of kept tiles over their sets
+_FAR_SMALLER = 0.25  # tiles that save less room than this are quicker to use as they are made
 
 
 def cheapest_form(sets: Sequence[Set], pairs: Indices, recipe: Recipe) -> Recipe:
@@ -57,7 +58,7 @@ def fitted_to(room: float, workers: int, spread: bool, made: Demand) -> Demand:
             return made
         # The call will be refused, and should name a budget at which it is not needlessly slow.
         return kept if kept.least() <= (2 if is_modest else 1) * made.least() else made
-    if kept.operand_bytes <= made.operand_bytes:
+    if kept.operand_bytes <= _FAR_SMALLER * made.operand_bytes:
         return kept
     if _core.find_measure(made.recipe.measure).passes_over_tiles and kept.at_once(workers) <= room:
         return kept
