@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <numeric>
-#include <stdexcept>
 
 #include "core/measures/kernel_form.hpp"
 #include "core/measures/tiled_cka.hpp"
@@ -79,14 +78,6 @@ bool has_few_samples(Index samples, const std::vector<Index>& widths) {
 }
 
 }  // namespace
-
-Centred centre_checked(const Input& input, const Job& job) {
-  Centred x = centre(input, job);
-  if (!x.finite() || x.varying_features() == 0) {
-    throw std::invalid_argument("is constant, or has a value that is not finite");
-  }
-  return x;
-}
 
 Footprint untiled_cka_footprint(Index samples, Index features, const Recipe& recipe) {
   if (recipe.few_samples) return kernel_footprint(samples, features, recipe, 0);

@@ -11,9 +11,6 @@ namespace svcca {
 
 Measure cka_measure();
 
-// Throws std::invalid_argument if the set is constant or not finite.
-Centred centre_checked(const Input& input, const Job& job);
-
 // Of the forms that hold a whole matrix.
 Footprint untiled_cka_footprint(Index samples, Index features, const Recipe& recipe);
 

@@ -29,7 +29,7 @@ std::optional<Draft> basis_in_single(const Centred& x, const Recipe& recipe, con
 }
 
 Draft basis(const Input& input, const Recipe& recipe, const Job& job) {
-  Centred x = centre(input, job);
+  Centred x = centre_checked(input, job);
   if (input.orthonormal) {
     for (Index j = 0; j < input.features; ++j) x.gain[j] = 1 / x.unit[j];  // its own scale
     return encode(input.samples, input.features, static_cast<double>(input.features),
@@ -57,7 +57,7 @@ Draft prepare(const Input& input, const Recipe& recipe, const Job& job) {
 Measure cca_measure() {
   Measure measure;
   measure.name = "cca";
-  measure.whitens = measure.takes_basis = measure.quantises = true;
+  measure.whitens = measure.takes_basis = measure.quantises = measure.checks_values = true;
   measure.chance = Chance::kOfSubspaces;
   measure.prepare = prepare;
   measure.scorer = [](const Recipe& recipe) { return nuclear_scorer(recipe, false); };

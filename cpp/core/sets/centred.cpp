@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <stdexcept>
 
 #include "core/sets/noise_floor.hpp"
 #include "kernels/dispatch.hpp"
@@ -137,6 +138,14 @@ Centred centre(const Input& input, const Job& job) {
     x.shift[j] = sum / static_cast<double>(input.samples);
     // The pivot is a sample, so this difference is at least 1/n of its first term.
     x.spread[j] = std::sqrt(x.spread[j] - sum * x.shift[j]);
+  }
+  return x;
+}
+
+Centred centre_checked(const Input& input, const Job& job) {
+  Centred x = centre(input, job);
+  if (!x.finite() || x.varying_features() == 0) {
+    throw std::invalid_argument("is constant, or has a value that is not finite");
   }
   return x;
 }

@@ -42,6 +42,9 @@ struct Centred {
 // Measures each feature, in one pass over the data (two for float64). The gains are left at 1.
 Centred centre(const Input& input, const Job& job);
 
+// The same, but throws std::invalid_argument if the set is constant or not finite.
+Centred centre_checked(const Input& input, const Job& job);
+
 // Why an input cannot be used, if it cannot.
 struct Defect {
   enum class Kind : std::uint8_t { kNone, kConstant, kNotFinite } kind = Kind::kNone;

@@ -21,7 +21,7 @@ _EPSILON = {
 
 def epsilon_of(dtype: object) -> float:
     """Return the relative spacing of any library's type, and at least float64's."""
-    name = dtype.name if isinstance(dtype, np.dtype) else str(dtype)
+    name = dtype.type.__name__ if isinstance(dtype, np.dtype) else str(dtype)
     return next((e for kind, e in _EPSILON.items() if kind in name), 2.0**-52)
 
 

@@ -1,6 +1,5 @@
 """Which sets meet which, and the way from their scores to a labelled result."""
 
-import dataclasses
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from svcca._scoring.options import Options
 from svcca._scoring.pair_loop import PairScores, Recipe, score_pairs
 from svcca._scoring.pair_loop.budget import Budget, pair_bytes
 from svcca._scoring.pair_loop.inputs import StoredSet
-from svcca._scoring.pair_loop.recipe import Indices
+from svcca._scoring.pair_loop.recipe import Indices, changed
 from svcca._scoring.subspace import Subspace, as_set
 
 OneSet: TypeAlias = ArrayLike | Subspace | os.PathLike[str] | File
@@ -196,4 +195,4 @@ def is_fast(sets: Sequence[Set], options: Options) -> bool:
 
 def recipe_for(sets: Sequence[Set], options: Options) -> Recipe:
     """Return the caller's recipe with its precision settled."""
-    return dataclasses.replace(options.recipe, fast=is_fast(sets, options))
+    return changed(options.recipe, fast=is_fast(sets, options))

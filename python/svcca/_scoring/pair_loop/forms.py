@@ -4,7 +4,6 @@ The shapes alone decide anything that changes a bit of a score, so that the memo
 cannot. Memory decides only whether a kernel's tiles are kept or made again.
 """
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 import svcca._core as _core
 from svcca._reading.sets import Set
 from svcca._scoring.pair_loop.budget import Demand
-from svcca._scoring.pair_loop.recipe import Indices, Recipe
+from svcca._scoring.pair_loop.recipe import Indices, Recipe, changed
 
 _MOST_GROWTH = 8  # of kept tiles over their sets
 _FAR_SMALLER = 0.25  # tiles that save less room than this are quicker to use as they are made
@@ -23,13 +22,13 @@ def cheapest_form(sets: Sequence[Set], pairs: Indices, recipe: Recipe) -> Recipe
     measure = _core.find_measure(recipe.measure)
     if not measure.has_tiles:
         return recipe
-    kernels = dataclasses.replace(recipe, tiled=True, few_samples=True)
+    kernels = changed(recipe, tiled=True, few_samples=True)
     if not measure.has_feature_form:
         return kernels
     samples, widths = zip(*(each.shape for each in sets), strict=True)
     if max(samples) <= max(widths):
         return kernels  # the products of the widest set's features would be larger than any kernel
-    features = dataclasses.replace(recipe, tiled=True, few_samples=False)
+    features = changed(recipe, tiled=True, few_samples=False)
     return min(kernels, features, key=lambda form: _work(sets, pairs, form))
 
 
@@ -40,8 +39,8 @@ def untiled_forms(sets: Sequence[Set], recipe: Recipe) -> list[Recipe]:
     """
     samples, widths = zip(*(each.shape for each in sets), strict=True)
     choices = _core.find_measure(recipe.measure).forms(max(samples), widths)
-    untiled = dataclasses.replace(recipe, tiled=False, keeps_tiles=False)
-    return [dataclasses.replace(untiled, few_samples=few) for few in choices]
+    untiled = changed(recipe, tiled=False, keeps_tiles=False)
+    return [changed(untiled, few_samples=few) for few in choices]
 
 
 def fitted_to(room: float, workers: int, spread: bool, made: Demand) -> Demand:
@@ -51,7 +50,7 @@ def fitted_to(room: float, workers: int, spread: bool, made: Demand) -> Demand:
     """
     if not made.recipe.shares_kernels:
         return made
-    kept = Demand(made.sets, dataclasses.replace(made.recipe, keeps_tiles=True))
+    kept = Demand(made.sets, changed(made.recipe, keeps_tiles=True))
     is_modest = kept.operand_bytes <= _MOST_GROWTH * made.operand_bytes
     if kept.least() > room:
         if made.least() <= room:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,7 +104,16 @@ class Recipe:
         return _footprint(self, shape, rank)
 
 
-@functools.lru_cache(maxsize=256)  # a loop over batches asks the same again and again
+# These two are cached because a loop over small batches asks the same again and again.
+
+
+@functools.lru_cache(maxsize=256)
+def changed(recipe: Recipe, **changes: Any) -> Recipe:
+    """Return the recipe with some of its fields changed."""
+    return dataclasses.replace(recipe, **changes)
+
+
+@functools.lru_cache(maxsize=256)
 def _footprint(recipe: Recipe, shape: tuple[int, int], rank: int) -> _core.Footprint:
     if rank:
         recipe = dataclasses.replace(recipe, rank=rank)

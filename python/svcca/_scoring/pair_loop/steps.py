@@ -13,6 +13,8 @@ from svcca._scoring.pair_loop.inputs import Subset, digest, opened
 from svcca._scoring.pair_loop.recipe import Indices, Operand, Recipe, Summary, TileScores
 from svcca._scoring.pair_loop.tiling import Limits, Tile
 
+_MOST_QUICK_DIRECTIONS = 64
+
 
 class Runner(Protocol):
     """Where the steps of one round run, and where its operands stay."""
@@ -85,7 +87,9 @@ def obtain_operand(
 
 def check_unless_prepared_quickly(sets: Sequence[Set], recipe: Recipe, job: _core.Job) -> None:
     """Check the values of open sets, unless preparing them will do so soon enough."""
-    if not _core.find_measure(recipe.measure).checks_values:
+    measure = _core.find_measure(recipe.measure)
+    is_quick = not measure.whitens or 0 < recipe.rank <= _MOST_QUICK_DIRECTIONS
+    if not (measure.checks_values and is_quick):
         check_values(sets, job)
 
 
