@@ -83,6 +83,7 @@ def test_n_threads_limits_every_stage(monkeypatch):
 
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
     monkeypatch.setattr(runtime, "_run_aside", spy)
+    monkeypatch.setattr(runtime, "_BRIEF_WORK", 0)
     monkeypatch.setattr(runtime, "_LARGE_WORK", 0)
     permutation_test(*oracle.related_sets(0, 2000, [160, 160]), n_permutations=4, n_threads=2)
     assert seen == [(2, False)] * 3  # factoring, aligning and shuffling

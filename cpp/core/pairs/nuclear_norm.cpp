@@ -47,7 +47,10 @@ Estimate NuclearNorm::Reduction<T>::root(double epsilon, ProductError error, Sta
     }
   }
   clock.lap(Stage::kQuadrature);
-  return {sum.value, sum.error + first_order(error)};
+  // Allowing for noise lifts the estimate where M is near zero, but noise itself can only have
+  // raised M's norm, and that is at most √(order × trace).
+  const double most = std::sqrt(static_cast<double>(gram.rows) * std::max(trace, 0.0));
+  return {std::min(sum.value, most), sum.error + first_order(error)};
 }
 
 // Rounding M once more, to 16 bits, makes MMᵀ exact and twice as fast.
