@@ -156,6 +156,10 @@ def test_threads_and_company_change_no_bit(form, measure):
     sets = real_looking(form)
     alone = similarity_matrix(sets, measure=measure, n_threads=1)
     assert_array_equal(similarity_matrix(sets, measure=measure, n_threads=5).values, alone.values)
+    by_columns = list(map(np.asfortranarray, sets))
+    assert_allclose(
+        similarity_matrix(by_columns, measure=measure).values, alone.values, atol=1e-9, rtol=0
+    )
     if form == "kernels":
         assert similarity_matrix(sets[1:], measure=measure)[0, 1] == alone[1, 2]
 

@@ -93,7 +93,9 @@ std::vector<Copy> list_copies(const std::vector<Index>& counts) {
 std::uint32_t dither_seed(const Centred& x, Index first_feature) {
   auto hash = static_cast<std::uint64_t>(first_feature);
   for (Index j = 0; j < x.input.features; ++j) {
-    for (const double value : {x.pivot[j], x.spread[j]}) {
+    // The last bits of a length depend on the input's layout, which must not change the dither.
+    const double length = std::round(x.length(j) * 0x1p20);
+    for (const double value : {x.pivot[j], length}) {
       std::uint64_t bits = 0;
       std::memcpy(&bits, &value, sizeof bits);
       hash = (hash ^ bits ^ (hash >> 32U)) * 0x9e3779b97f4a7c15U;
