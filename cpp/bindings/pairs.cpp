@@ -153,8 +153,7 @@ void bind_pairs(py::module_& m) {
   py::class_<OperandHeader>(m, "OperandHeader")
       .def_readonly("rank", &OperandHeader::rank)
       .def_readonly("effective_rank", &OperandHeader::effective_rank)
-      .def_property_readonly("is_quantised",
-                             [](const OperandHeader& header) { return header.noise.largest > 0; })
+      .def_property_readonly("is_quantised", &OperandHeader::is_quantised)
       .def_readonly("log_norm", &OperandHeader::log_norm)
       .def_property_readonly("storage", [](const OperandHeader& header) {
         return std::array{"float64", "float32", "int16"}[static_cast<int>(header.storage)];

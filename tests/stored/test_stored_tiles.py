@@ -34,7 +34,7 @@ def choose(monkeypatch, name):
     """Make the choices that the run which wrote this case made."""
     keeps_tiles = CASES[name][2]
 
-    def fitted_to(room, workers, spread, made):
+    def fitted_to(room, workers, made):
         recipe = dataclasses.replace(made.recipe, keeps_tiles=keeps_tiles)
         return forms.Demand(made.sets, recipe)
 

@@ -67,7 +67,7 @@ KernelSide::KernelSide(const Operand& operand, double own_hsic, const double* ro
     taken = notes.taken;
     diagonal = std::inner_product(lengths, lengths + notes.samples, lengths, 0.0);
   }
-  if (operand.noise.sum == 0) return;
+  if (!operand.is_quantised()) return;
   const double* noise = noted(operand, Noted::kNoise);
   for (Index i = 0; i < notes_of(operand).samples; ++i) {
     const double excess = noise[i] - notes_of(operand).usual_noise;

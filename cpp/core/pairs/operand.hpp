@@ -54,6 +54,9 @@ struct OperandHeader {
   [[nodiscard]] Index block_rows() const {
     return chosen_block_rows > 0 ? chosen_block_rows : quantised_block_rows(samples);
   }
+  // Whether the set was rounded to integers, even if only its kernel's tiles are kept. A turned
+  // basis adds to the sum of the noise alone.
+  [[nodiscard]] bool is_quantised() const { return noise.largest > 0; }
   [[nodiscard]] Index bytes() const;
 };
 

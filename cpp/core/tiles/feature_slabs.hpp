@@ -8,9 +8,12 @@
 
 namespace svcca {
 
-// The features of a slab; all of them, unless the set is very wide.
+// The features of a slab; all of them, unless the set is very wide. The bits of a score depend on
+// this, so it follows from the shape alone.
 constexpr Index slab_features(Index samples, Index features) {
-  return features > 4096 && features > 2 * samples ? 2048 : features;
+  constexpr Index kSlab = 2048;
+  const bool is_very_wide = features > 2 * kSlab && features > 2 * samples;
+  return is_very_wide ? kSlab : features;
 }
 
 constexpr bool is_read_in_slabs(Index samples, Index features) {

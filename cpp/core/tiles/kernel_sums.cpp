@@ -63,7 +63,7 @@ KernelSums sum_kernel_products(const KernelPairs& wanted, const PartLayout& layo
   std::vector<IndexPair> products = wanted.pairs;
   for (Index i = 0; i < sets; ++i) products.push_back({i, i});
   const DotProducts dots(products);
-  const auto in_integers = [](const Operand* set) { return set->noise.sum > 0; };
+  const auto in_integers = [](const Operand* set) { return set->is_quantised(); };
   const bool with_rows =
       layout.part_count() == 1 && std::any_of(wanted.sets.begin(), wanted.sets.end(), in_integers);
   const Index sets_with_rows = with_rows ? sets : 0;

@@ -32,16 +32,18 @@ class SlabNotes {
   // Adds to the notes of `set` what storing the slab did not note.
   void include(const Centred& slab, const Operand& stored, const Draft& set, const Job& job) {
     if (plan_.noted.row_sums > 0) add_row_sums(slab, plan_.layout, set, job);
-    if (plan_.noted.shares && !plan_.fast)
+    if (plan_.noted.shares && !plan_.fast) {
       add_off_diagonal_sums(stored.dense<double>(), row_sums_.data());
+    }
   }
 
   void finish(const Draft& set) {
     if (!plan_.noted.shares) return;
     const double* lengths = noted(set, Noted::kLengths);
     // The samples of a centred set add up to zero, so the rest of a row cancels its diagonal.
-    if (plan_.fast)
+    if (plan_.fast) {
       std::transform(lengths, lengths + row_sums_.size(), row_sums_.begin(), std::negate<>());
+    }
     note_unbiased_shares(row_sums_, set);
   }
 

@@ -34,17 +34,17 @@ def score_pairs(
     if resources.client is None:
         workers = resources.workers
         reserved = pair_bytes(len(pairs), recipe.scores_a_pair)
-        demand = fitted_to(math.inf, workers, False, plain)
+        demand = fitted_to(math.inf, workers, plain)
         budget = Budget.here(resources.memory, reserved + demand.at_once(workers))
         room = budget.bytes - reserved
         if room < math.inf:
-            demand = fitted_to(room, workers, False, plain)
+            demand = fitted_to(room, workers, plain)
     else:
         workers = 1  # of one task
         reserved = 0
         budget, threads = survey(resources.client, resources.memory)
         room = budget.bytes
-        demand = fitted_to(room, workers, True, plain)
+        demand = fitted_to(room, workers, plain, spread=True)
     budget.require(reserved + demand.least(), demand.describe())
     if resources.checkpoint:
         make_folder(resources.checkpoint)

@@ -14,6 +14,7 @@ from svcca._scoring.pair_loop.budget import Demand
 from svcca._scoring.pair_loop.recipe import Indices, Recipe, changed
 
 _MOST_GROWTH = 8  # of kept tiles over their sets
+_MOST_MORE_ASKED = 2  # than the very least, by a refusal
 _FAR_SMALLER = 0.25  # tiles that save less room than this are quicker to use as they are made
 
 
@@ -43,7 +44,7 @@ def untiled_forms(sets: Sequence[Set], recipe: Recipe) -> list[Recipe]:
     return [changed(untiled, few_samples=few) for few in choices]
 
 
-def fitted_to(room: float, workers: int, spread: bool, made: Demand) -> Demand:
+def fitted_to(room: float, workers: int, made: Demand, *, spread: bool = False) -> Demand:
     """Return the demand of keeping the kernels' tiles, or else `made`, that of making them anew.
 
     `spread` says that the pairs will be scored in many calls, as on a cluster.
@@ -56,7 +57,8 @@ def fitted_to(room: float, workers: int, spread: bool, made: Demand) -> Demand:
         if made.least() <= room:
             return made
         # The call will be refused, and should name a budget at which it is not needlessly slow.
-        return kept if kept.least() <= (2 if is_modest else 1) * made.least() else made
+        worth_asking = made.least() * (_MOST_MORE_ASKED if is_modest else 1)
+        return kept if kept.least() <= worth_asking else made
     if kept.operand_bytes <= _FAR_SMALLER * made.operand_bytes:
         return kept
     if _core.find_measure(made.recipe.measure).passes_over_tiles and kept.at_once(workers) <= room:

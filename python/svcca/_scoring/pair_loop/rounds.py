@@ -115,7 +115,8 @@ class Rounds:
         recipe = dataclasses.replace(recipe, keeps_tiles=False)
         plain = Demand(again, recipe, scored.ranks[involved].tolist())
         on_cluster = self.resources.client is not None
-        demand = fitted_to(self.budget.bytes - self.reserved, self.workers, on_cluster, plain)
+        room = self.budget.bytes - self.reserved
+        demand = fitted_to(room, self.workers, plain, spread=on_cluster)
         recipe = demand.recipe
         self.budget.require(self.reserved + demand.least(), "redoing some pairs more precisely")
         with contextlib.closing(self.start(again, recipe, demand)) as runner:
