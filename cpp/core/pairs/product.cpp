@@ -29,11 +29,7 @@ ConstView<double> widened(const Operand& p, Index block, Matrix<double>& room) {
   }
   const QuantisedBlock q = p.quantised(block);
   for (Index i = 0; i < count; ++i) {
-    for (Index j = 0; j < p.columns; ++j) {
-      const auto word =
-          static_cast<std::uint32_t>(q.words[(j / kPanel * q.pairs + i / 2) * kPanel + j % kPanel]);
-      room(j, i) = static_cast<std::int16_t>(i % 2 == 0 ? word : word >> 16U) * double{q.steps[j]};
-    }
+    for (Index j = 0; j < p.columns; ++j) room(j, i) = quantised_entry(q, i, j);
   }
   return room;
 }

@@ -80,9 +80,12 @@ Norms to_unit_vector(Triangle<T> a, Centring centring, const Job& job) {
 
   // Entry (i, j) loses shares[i] + shares[j].
   const std::vector<double> none(a.order);
-  std::vector<double> shares = centring == Centring::kNone ? none : row_sums(a, job);
-  const double half_mean = sum_of(shares) / (2 * (unbiased ? n - 1 : n));
-  for (double& share : shares) share = (share - half_mean) / (unbiased ? n - 2 : n);
+  std::vector<double> shares = none;
+  if (unbiased) {
+    shares = row_sums(a, job);
+    const double half_mean = sum_of(shares) / (2 * (n - 1));
+    for (double& share : shares) share = (share - half_mean) / (n - 2);
+  }
 
   std::vector<double> squares(a.order);
   std::vector<double> diagonal(a.order);
@@ -92,9 +95,8 @@ Norms to_unit_vector(Triangle<T> a, Centring centring, const Job& job) {
     squares[j] = 2 * use.dot(column, column, j) + diagonal[j] * diagonal[j];
   });
   // What is taken away is orthogonal to what is left.
-  const double taken =
-      2 * (unbiased ? n - 2 : n) * kernels().f64.dot(shares.data(), shares.data(), a.order) +
-      2 * sum_of(shares) * sum_of(shares);
+  const double taken = 2 * (n - 2) * kernels().f64.dot(shares.data(), shares.data(), a.order) +
+                       2 * sum_of(shares) * sum_of(shares);
   const Norms norms{sum_of(squares) + taken, sum_of(squares), sum_of(diagonal)};
   const double gain = norms.after > 0 ? 1 / std::sqrt(norms.after) : 0;
   for_each_column(a, job, [&](T* column, Index j) {

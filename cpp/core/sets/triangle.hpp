@@ -54,8 +54,7 @@ struct Norms {
 
 enum class Centring : std::uint8_t {
   kNone,
-  kDouble,    // HAH, whose rows and columns add up to zero
-  kUnbiased,  // the same without the diagonal: Székely and Rizzo's U-centring
+  kUnbiased,  // U-centring (Székely and Rizzo): no diagonal, and rows that add up to zero
 };
 
 // Centres a matrix and, unless nothing is left, scales it so that the dot product of two such

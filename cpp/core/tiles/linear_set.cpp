@@ -104,10 +104,6 @@ std::uint32_t dither_seed(const Centred& x, Index first_feature) {
   return static_cast<std::uint32_t>(hash >> 32U);
 }
 
-PerColumn noise_of_steps(const Draft& draft) {
-  return noise_of({draft.steps(0), draft.columns, draft.blocks(), padded(draft.columns)});
-}
-
 // The kernel form ------------------------------------------------------------------------------
 
 // Deals the copies to the blocks from the longest down, so that all blocks are about as long.
@@ -164,7 +160,7 @@ Draft round_samples(const Centred& x, const LinearPlan& plan, const std::vector<
     const float* steps = draft.steps(b);
     for (Index i = 0; i < places; ++i) noise[i] = std::max(noise[i], 0.25 * steps[i] * steps[i]);
   }
-  draft.noise = noise_of_steps(draft);
+  for (Index i = 0; i < places; ++i) draft.noise.include(noise[i]);
   return draft;
 }
 
@@ -249,7 +245,7 @@ Draft round_features(const Centred& x, const LinearPlan& plan, const std::vector
     }
     quantise_block(block, seed + b, draft.words(b), draft.steps(b), squares);
   });
-  draft.noise = noise_of_steps(draft);
+  draft.noise = noise_of({draft.steps(0), draft.columns, draft.blocks(), padded(draft.columns)});
   return draft;
 }
 
